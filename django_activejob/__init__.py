@@ -1,0 +1,54 @@
+"""Background jobs for Django, in the manner of Rails' ActiveJob."""
+from django_activejob.arguments.serializer import ArgumentSerializer
+from django_activejob.core.callbacks import (
+    after_discard,
+    after_enqueue,
+    after_perform,
+    around_enqueue,
+    around_perform,
+    before_enqueue,
+    before_perform,
+)
+from django_activejob.core.enqueuing import perform_all_later
+from django_activejob.core.job import ApplicationJob
+from django_activejob.core.rules import discard_on, rescue_from, retry_on
+from django_activejob.core.waits import parse_retry_after
+from django_activejob.errors import (
+    Abort,
+    ActiveJobError,
+    DeserializationError,
+    EnqueueError,
+    InvalidArguments,
+    InvalidOption,
+    JobTimeout,
+    RecordNotFound,
+    SerializationError,
+    UnreadableJob,
+)
+
+__all__ = [
+    "Abort",
+    "ActiveJobError",
+    "ApplicationJob",
+    "ArgumentSerializer",
+    "DeserializationError",
+    "EnqueueError",
+    "InvalidArguments",
+    "InvalidOption",
+    "JobTimeout",
+    "RecordNotFound",
+    "SerializationError",
+    "UnreadableJob",
+    "after_discard",
+    "after_enqueue",
+    "after_perform",
+    "around_enqueue",
+    "around_perform",
+    "before_enqueue",
+    "before_perform",
+    "discard_on",
+    "parse_retry_after",
+    "perform_all_later",
+    "rescue_from",
+    "retry_on",
+]

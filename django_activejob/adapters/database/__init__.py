@@ -1,0 +1,1 @@
+"""The queue whose jobs are the rows of the job table."""

@@ -1,0 +1,107 @@
+"""Find the most urgent queued rows, and take them for one worker.
+
+Every statement here walks the one ``ready`` index from a known point, so its cost does not grow
+with the table, nor with the jobs that wait in queues which this worker does not serve.
+"""
+from typing import Any, Iterator, NamedTuple, Sequence
+
+from django_activejob.core import clock
+from django_activejob.core.queues import PRIORITIES, QueuePattern
+from django_activejob.models import JobRecord
+from django_activejob.models.base import job_connection, job_transaction
+from django_activejob.models.fields import time_for_column
+from django_activejob.models.job_record import READY_INDEX
+
+_TABLE = JobRecord._meta.db_table
+_INDEX_HINTS = {"mysql": f"FORCE INDEX ({READY_INDEX})", "sqlite": f"INDEXED BY {READY_INDEX}"}
+_QUEUED = f"FROM {_TABLE} {{hint}} WHERE state = 'queued' AND worker IS NULL"
+
+_FIRST_FROM = f"""
+    SELECT priority, scheduled_at, queue_name {_QUEUED} AND queue_name {{comparison}} %s
+    ORDER BY queue_name, priority, scheduled_at, id LIMIT 1
+"""
+_LOCK = f"""
+    SELECT id, job_id, queue_name, priority, executions, counters, payload
+    {_QUEUED} AND queue_name = %s AND priority <= %s
+    ORDER BY priority, scheduled_at, id LIMIT %s {{lock}}
+"""
+_TAKE = f"UPDATE {_TABLE} SET state = 'running', worker = %s, started_at = %s WHERE id IN ({{ids}})"
+
+
+class Claim(NamedTuple):
+    pk: int
+    job_id: Any
+    queue_name: str
+    priority: int
+    executions: int
+    counters: str
+    payload: str
+
+
+class _Head(NamedTuple):
+    """The first job in a queue."""
+
+    priority: int
+    scheduled_at: Any
+    queue_name: str
+
+
+def claim(patterns: Sequence[QueuePattern], limit: int, worker: int) -> list[Claim]:
+    """Up to ``limit`` jobs of the first pattern that has any, most urgent first."""
+    connection = job_connection()
+    with connection.cursor() as cursor:
+        for pattern in patterns:
+            heads = sorted(_heads(connection, cursor, pattern))
+            while heads:
+                tied = [head for head in heads if head.priority == heads[0].priority]
+                # Stop short of what another queue has that is more urgent.
+                up_to = heads[1].priority if heads[1:] else PRIORITIES[-1]
+                if claims := _take(connection, cursor, tied, up_to, limit, worker):
+                    return claims
+                heads = heads[len(tied) :]
+    return []
+
+
+def _heads(connection: Any, cursor: Any, pattern: QueuePattern) -> Iterator[_Head]:
+    """Hop from each queue to the next. It only reads, so an idle worker takes no lock."""
+    hint = _INDEX_HINTS.get(connection.vendor, "")
+    name, comparison = pattern.prefix, ">=" if pattern.has_wildcard else "="
+    while True:
+        cursor.execute(_FIRST_FROM.format(hint=hint, comparison=comparison), [name])
+        head = next(map(_Head._make, cursor.fetchall()), None)
+        if head is None or not head.queue_name.startswith(pattern.prefix):
+            return
+        if pattern.matches(head.queue_name):
+            yield head
+        if not pattern.has_wildcard:
+            return
+        name, comparison = head.queue_name, ">"
+
+
+def _take(
+    connection: Any, cursor: Any, heads: Sequence[_Head], up_to: int, limit: int, worker: int
+) -> list[Claim]:
+    select = _LOCK.format(hint=_INDEX_HINTS.get(connection.vendor, ""), lock=_lock(connection))
+    claims: list[Claim] = []
+    with job_transaction():
+        for head in heads:
+            cursor.execute(select, [head.queue_name, up_to, limit - len(claims)])
+            claims += map(Claim._make, cursor.fetchall())
+            if len(claims) == limit:
+                break
+        if claims:
+            ids = ", ".join(str(claim.pk) for claim in claims)
+            cursor.execute(
+                _TAKE.format(ids=ids), [worker, time_for_column(clock.now(), connection)]
+            )
+    return claims
+
+
+def _lock(connection: Any) -> str:
+    if connection.vendor == "sqlite":  # Its transaction already holds the only write lock.
+        return ""
+    # Django 3.2 does not know that MariaDB has had SKIP LOCKED since 10.6.
+    can_skip = connection.features.has_select_for_update_skip_locked or (
+        connection.mysql_is_mariadb and connection.mysql_version >= (10, 6)
+    )
+    return "FOR UPDATE SKIP LOCKED" if can_skip else "FOR UPDATE"

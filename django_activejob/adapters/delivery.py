@@ -1,0 +1,90 @@
+"""Run a delivered job with all that a queue promises, whichever consumer delivered it."""
+import json
+from typing import Any, Callable
+
+from django.db import transaction
+
+from django_activejob import conf
+from django_activejob.adapters import receipts
+from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
+from django_activejob.core import clock, events, receiving
+from django_activejob.core.execution import Performer, perform_with_callbacks
+from django_activejob.core.job import ApplicationJob
+from django_activejob.core.outcome import Outcome, State, Superseded
+from django_activejob.core.timeouts import time_limit
+from django_activejob.durations import to_positive_timedelta
+from django_activejob.models import JobRecord
+
+# Writes a receipt, and says whether this run still had the right to.
+Store = Callable[[Receipt], bool]
+# Calls the performer, with whatever care its consumer wants to take around it.
+Guard = Callable[[Performer, ApplicationJob], Any]
+
+RECORD_KEY = "record_id"  # In the payload of a job that has a row.
+
+
+def execute(data: Any) -> None:
+    """``ApplicationJob.execute``."""
+    job = receiving.receive(data, overrides={})
+    pk = job.serialize().get(RECORD_KEY)
+    if type(pk) is int:
+        hold = Hold(pk, JobRecord.ELSEWHERE, job.executions)
+        if not _start(hold, job):
+            events.warn(job, "superseded", "Skipped %s: it has been run or discarded already")
+            return
+        store = store_through(hold)
+    else:
+        store = lambda receipt: receipts.store_in_new_row(job, _text(data), receipt)  # noqa: E731
+    outcome = run(job, store, guard=lambda perform, job: perform(job))
+    if outcome and (type(pk) is int or not is_plain_finish(outcome)):
+        store(receipt_for(outcome))
+
+
+def run(job: ApplicationJob, store: Store, guard: Guard) -> Outcome | None:
+    """The outcome, for the caller to store. None means that another run has the job."""
+
+    def perform_atomically(job: ApplicationJob) -> Any:
+        with transaction.atomic(using=conf.get("DATABASE")):
+            result = _perform_in_time(job)
+            if job._requested_retry is None:
+                if not store(receipt_for(Outcome(job, State.FINISHED, result))):
+                    raise Superseded
+        return result
+
+    perform = perform_atomically if job.atomic else _perform_in_time
+    try:
+        return receiving.run(job, lambda job: guard(perform, job))
+    except Superseded:
+        events.warn(job, "superseded", "Rolled back %s: another run of it came first")
+        return None
+
+
+def store_through(hold: Hold) -> Store:
+    return lambda receipt: bool(receipts.store([(hold, receipt)]))
+
+
+def is_plain_finish(outcome: Outcome) -> bool:
+    return outcome.state is State.FINISHED and not outcome.job.track_status
+
+
+def _perform_in_time(job: ApplicationJob) -> Any:
+    if job.timeout is None:
+        return perform_with_callbacks(job)
+    with time_limit(to_positive_timedelta(job.timeout).total_seconds()):
+        return perform_with_callbacks(job)
+
+
+def _start(hold: Hold, job: ApplicationJob) -> bool:
+    """A running row counts too: its sender may not have let go, or its consumer may have died."""
+    sent = JobRecord.objects.filter(pk=hold.pk, executions=hold.executions, worker__isnull=False)
+    return bool(
+        sent.filter(job_id=receipts.as_uuid(job.job_id)).update(
+            state=State.RUNNING, worker=hold.worker, started_at=clock.now()
+        )
+    )
+
+
+def _text(data: Any) -> str:
+    if isinstance(data, bytes):
+        return data.decode(errors="backslashreplace")
+    return data if isinstance(data, str) else json.dumps(data, default=repr, skipkeys=True)

@@ -1,0 +1,45 @@
+"""Run each job in the caller, at the call."""
+from datetime import datetime
+from typing import NoReturn, Sequence
+
+from django_activejob.arguments import wire
+from django_activejob.core import execution, payloads
+from django_activejob.core.job import ApplicationJob
+from django_activejob.core.outcome import State
+from django_activejob.errors import EnqueueError
+
+MOST_RUNS = 100
+
+
+class InlineAdapter:
+    """For scripts. Arguments make the round trip, and retries run at once."""
+
+    follows_transactions = True
+    runs_in_caller = True
+
+    def enqueue(self, job: ApplicationJob) -> None:
+        if not hasattr(job, "perform"):
+            raise EnqueueError(f"{job.job_name} has no perform method, so it cannot run inline.")
+        sent = job
+        for run in range(1, MOST_RUNS + 1):
+            payload = payloads.parse(wire.dumps(sent.serialize()))
+            sent = payloads.read(payload, type(job))
+            outcome = execution.run(sent, may_retry=run < MOST_RUNS)
+            job.executions = sent.executions
+            if outcome.postponed and outcome.error:  # No deploy or repair can come in between.
+                raise outcome.error
+            if outcome.state is not State.RETRYING:
+                return outcome.raise_if_failed()
+
+    def enqueue_at(self, job: ApplicationJob, when: datetime) -> NoReturn:
+        raise EnqueueError(
+            f"{job.job_name} cannot wait, because the inline adapter runs jobs at once. "
+            "Drop wait and wait_until, or choose another QUEUE_ADAPTER."
+        )
+
+    def enqueue_all(self, jobs: Sequence[ApplicationJob]) -> None:
+        for job in jobs:
+            if job.scheduled_at is not None:
+                self.enqueue_at(job, job.scheduled_at)
+        for job in jobs:
+            self.enqueue(job)

@@ -1,0 +1,136 @@
+"""Write what a run came to into its job's row."""
+import os
+import socket
+import uuid
+from typing import Any, NamedTuple, Sequence
+
+from django.db.models import F
+
+from django_activejob.arguments import wire
+from django_activejob.arguments.encoding import Encoder
+from django_activejob.core import clock, events
+from django_activejob.core.job import ApplicationJob
+from django_activejob.core.outcome import Outcome, State
+from django_activejob.core.reports import Reporter
+from django_activejob.errors import SerializationError
+from django_activejob.models import Attempt, JobRecord
+from django_activejob.models.base import job_transaction
+
+_NO_ERROR = {"error_class": "", "error_message": "", "counters": ""}
+_COUNTERS = ("exception_executions", "unreadable_since")
+
+
+class Hold(NamedTuple):
+    """A worker's right to a row. Once the row has moved on, writes through it change nothing."""
+
+    pk: int
+    worker: int
+    executions: int
+
+
+class Receipt(NamedTuple):
+    changes: dict[str, Any]
+    attempt: dict[str, Any] | None = None
+
+
+def receipt_for(outcome: Outcome) -> Receipt:
+    job = outcome.job
+    changes: dict[str, Any] = {
+        **_NO_ERROR,
+        "state": outcome.state,
+        "executions": job.executions,
+        "worker": None,
+    }
+    if outcome.state is State.RETRYING:
+        changes.update(_for_next_run(job), scheduled_at=outcome.retry_at)
+    else:
+        changes["finished_at"] = clock.now()
+    if outcome.state is State.FINISHED:
+        return Receipt({**changes, "encoded_result": _encoded_result(outcome)})
+    if outcome.error is None:
+        return Receipt(changes)
+    report = Reporter(job).report(outcome.error, outcome.handler_error)
+    changes.update(error_class=report.error_class, error_message=report.error_message)
+    attempt = {
+        **report._asdict(),
+        "number": job.executions,
+        "failed_at": clock.now(),
+        "duration": outcome.duration,
+        "process": f"{socket.gethostname()}:{os.getpid()}",
+    }
+    return Receipt(changes, None if outcome.postponed else attempt)
+
+
+def store(receipts: Sequence[tuple[Hold, Receipt]]) -> int:
+    """Returns how many of the rows were still held."""
+    stored, attempts = 0, []
+    with job_transaction():
+        for hold, receipt in receipts:
+            if JobRecord.objects.filter(**hold._asdict()).update(**receipt.changes):
+                stored += 1
+                if receipt.attempt:
+                    attempts.append(Attempt(record_id=hold.pk, **receipt.attempt))
+        Attempt.objects.bulk_create(attempts, batch_size=20)
+    return stored
+
+
+def store_plain_finishes(pks: Sequence[int], worker: int) -> None:
+    """One statement for all the jobs that just succeeded and keep no result."""
+    JobRecord.objects.filter(pk__in=pks, worker=worker).update(
+        **_NO_ERROR,
+        state=State.FINISHED,
+        executions=F("executions") + 1,
+        finished_at=clock.now(),
+        worker=None,
+    )
+
+
+def store_in_new_row(job: ApplicationJob, payload: str, receipt: Receipt) -> bool:
+    """For a job that came from another adapter. False if another delivery of it came first."""
+    now = clock.now()
+    row = {
+        "job_class": job.job_name,
+        "queue_name": job.queue_name,
+        "priority": job.priority,
+        "payload": payload,
+        "enqueued_at": job.enqueued_at or now,
+        "scheduled_at": job.scheduled_at or now,
+    }
+    with job_transaction():
+        record, is_new = JobRecord.objects.get_or_create(
+            job_id=as_uuid(job.job_id), defaults={**row, **receipt.changes}
+        )
+        if is_new and receipt.attempt:
+            Attempt.objects.create(record=record, **receipt.attempt)
+    return is_new
+
+
+def as_uuid(job_id: str) -> uuid.UUID:
+    try:
+        return uuid.UUID(job_id)
+    except ValueError:
+        return uuid.uuid5(uuid.NAMESPACE_OID, ascii(job_id))
+
+
+def _for_next_run(job: ApplicationJob) -> dict[str, Any]:
+    payload = job.serialize()
+    changes = {
+        "queue_name": payload["queue_name"],
+        "priority": payload["priority"],
+        "counters": wire.dumps({name: payload.get(name) for name in _COUNTERS}),
+    }
+    if "metadata" in payload:
+        changes["payload"] = wire.dumps(payload)
+    return changes
+
+
+def _encoded_result(outcome: Outcome) -> str:
+    job = outcome.job
+    if not job.track_status or outcome.result is None:
+        return ""
+    try:
+        return wire.dumps(Encoder(job.job_name).encode(outcome.result, "the result"))
+    except SerializationError as error:
+        # The work is done, and failing the job would invite someone to do it again.
+        events.warn(job, "result_dropped", "Kept no result for %s: %s", error)
+        return ""

@@ -1,0 +1,38 @@
+"""Keep jobs in a list, for tests to look at."""
+from datetime import datetime
+
+from django_activejob.core import payloads
+from django_activejob.core.job import ApplicationJob
+from django_activejob.core.transactions import Commit, open_transactions
+
+
+class TestAdapter:
+    """Records each job at the call, and forgets it if its transaction rolls back::
+
+    SendReceipt.perform_later(order)
+    [job] = get_adapter().enqueued
+    assert job.args == (order,)
+    """
+
+    __test__ = False  # Or pytest would collect it.
+
+    follows_transactions = True
+    runs_in_caller = True
+
+    def __init__(self) -> None:
+        self._recorded: list[tuple[ApplicationJob, Commit]] = []
+
+    def enqueue(self, job: ApplicationJob) -> None:
+        as_delivered = payloads.read(payloads.parse(job.serialize()), type(job))
+        self._recorded.append((as_delivered, Commit(open_transactions(), then=lambda: None)))
+
+    def enqueue_at(self, job: ApplicationJob, when: datetime) -> None:
+        self.enqueue(job)
+
+    @property
+    def enqueued(self) -> list[ApplicationJob]:
+        """The jobs as a worker would get them, oldest first."""
+        return [job for job, commit in self._recorded if not commit.was_rolled_back]
+
+    def clear(self) -> None:
+        self._recorded.clear()

@@ -1,0 +1,79 @@
+"""Pieces of HTML that the list and the job's page share."""
+from datetime import datetime
+from typing import Any
+
+from django.contrib.admin import AdminSite
+from django.contrib.admin.utils import quote
+from django.db import router
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
+from django.utils import formats, timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.timesince import timesince
+from django.utils.translation import gettext, ngettext
+
+from django_activejob.arguments.global_id import GlobalID
+from django_activejob.arguments.preview import Reference, pieces_of
+from django_activejob.core import clock
+from django_activejob.errors import UnreadableJob
+from django_activejob.models import JobRecord
+
+
+def state_badge(record: JobRecord) -> str:
+    template = '<span class="activejob-state activejob-{}">{}</span>'
+    return format_html(template, record.state, record.get_state_display())
+
+
+def moment(value: datetime, exact: bool = False) -> str:
+    """How long ago or ahead it is. The exact time is in the tooltip, or else shown as well."""
+    utc = clock.to_utc(value, timezone.get_default_timezone())
+    local = timezone.localtime(utc)
+    written = f"{formats.date_format(local)}, {local:%H:%M:%S %Z}"
+    if exact:
+        template = '<time datetime="{0}">{1}</time> <span class="quiet">({2})</span>'
+    else:
+        template = '<time datetime="{0}" title="{1}">{2}</time>'
+    return format_html(template, utc.isoformat(), written, _relative(utc))
+
+
+def _relative(utc: datetime) -> str:
+    now = clock.now()
+    seconds = int(abs((utc - now).total_seconds()))
+    if seconds < 60:
+        length = ngettext("%d second", "%d seconds", seconds) % seconds
+    else:
+        length = timesince(*sorted([utc, now]), depth=1)  # type: ignore[call-arg]
+    return (gettext("in %s") if utc > now else gettext("%s ago")) % length
+
+
+def linked(preview: Any, site: AdminSite, request: HttpRequest) -> str:
+    """A preview, in which each model instance links to its own admin page."""
+
+    def piece(text: str) -> tuple[str]:
+        url = _admin_url(text, site, request) if isinstance(text, Reference) else None
+        return (format_html('<a href="{}">{}</a>', url, text) if url else text,)
+
+    return format_html_join("", "{}", map(piece, pieces_of(preview)))
+
+
+def _admin_url(uri: str, site: AdminSite, request: HttpRequest) -> str | None:
+    try:
+        name = GlobalID.parse(uri)
+    except UnreadableJob:
+        return None
+    for model in (name.model, name.model._meta.concrete_model):
+        model_admin = site._registry.get(model)
+        if model_admin is None or not model_admin.has_view_or_change_permission(request):
+            continue
+        # On another database, the same key would lead to another record.
+        if name.alias not in (
+            router.db_for_write(name.model),
+            model_admin.get_queryset(request).db,
+        ):
+            continue
+        view = f"admin:{model_admin.opts.app_label}_{model_admin.opts.model_name}_change"
+        try:
+            return reverse(view, args=[quote(name.id)], current_app=site.name)
+        except NoReverseMatch:
+            return None
+    return None

@@ -1,0 +1,62 @@
+"""Find a class by a name that came from a queue, importing nothing but the project's own code."""
+import inspect
+import os
+import sys
+from importlib import import_module
+
+from django.apps import apps
+from django.conf import ENVIRONMENT_VARIABLE
+
+from django_activejob.errors import UnreadableJob
+from django_activejob.text import quoted
+
+
+def is_project_module(name: str) -> bool:
+    """Whether it is in the package of the settings module or of an installed app."""
+    if "__main__" in name.split("."):  # Importing one of these runs a program.
+        return False
+    packages = [config.name for config in apps.get_app_configs()]
+    packages.append(os.environ.get(ENVIRONMENT_VARIABLE, "").partition(".")[0])
+    return any(f"{name}.".startswith(f"{package}.") for package in packages if package)
+
+
+def import_project_module(name: str) -> None:
+    """Import the module if it is the project's and exists."""
+    if not is_project_module(name) or not all(name.split(".")):
+        return
+    try:
+        import_module(name)
+    except Exception as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if not f"{name}.".startswith(f"{missing}."):
+            raise UnreadableJob(f"Importing {name} raised {error!r}.") from error
+
+
+def find_class(path: str) -> type | None:
+    """The class at a dotted path, in a project module or in one that is already loaded."""
+    parts = path.split(".")
+    for split in reversed(range(1, min(len(parts), 30))):
+        module = ".".join(parts[:split])
+        if module not in sys.modules:
+            import_project_module(module)
+        found: object = sys.modules.get(module)
+        for name in parts[split:]:
+            # A plain getattr could make a lazy module import something.
+            found = inspect.getattr_static(found, name, None)
+        if isinstance(found, type):
+            return found
+    return None
+
+
+def require_class(path: str) -> type:
+    found = find_class(path)
+    if found is None:
+        raise UnreadableJob(f"This process has no class {quoted(path)}.")
+    return found
+
+
+def has_importable_name(cls: type) -> bool:
+    """False for a class that was made in a function, a script or a shell."""
+    return cls.__module__ != "__main__" and (
+        find_class(f"{cls.__module__}.{cls.__qualname__}") is cls
+    )

@@ -1,0 +1,84 @@
+"""System checks: mistakes that ``manage.py check`` can find before any job runs."""
+from typing import Any, Callable, Iterator
+
+from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DEFAULT_DB_ALIAS, connections, router
+
+from django_activejob import conf
+from django_activejob.core import payloads, registry, signature
+from django_activejob.core.adapter_lookup import get_adapter
+from django_activejob.core.job import ApplicationJob
+from django_activejob.errors import ActiveJobError
+from django_activejob.models import JobRecord
+
+SUPPORTED_VENDORS = ("sqlite", "postgresql", "mysql")
+
+
+def _errors_from(attempt: Callable[[], object], id: str, obj: Any = None) -> Iterator[checks.Error]:
+    try:
+        attempt()
+    except (ImproperlyConfigured, ActiveJobError) as error:
+        yield checks.Error(str(error), id=id, obj=obj)
+
+
+@checks.register("activejob")
+def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
+    errors: list[checks.CheckMessage] = [*_errors_from(get_adapter, "activejob.E001")]
+    # The remaining checks read these settings.
+    if wrong_settings := list(_check_settings()):
+        return errors + wrong_settings
+    errors += _check_database()
+    for cls in registry.all_classes():
+        errors += _check_job_class(cls)
+    return list({error.msg: error for error in errors}.values())
+
+
+def _check_settings() -> Iterator[checks.Error]:
+    if not_a_dict := list(_errors_from(conf.given, "activejob.E002")):
+        yield from not_a_dict
+        return
+    for key in conf.given():
+        yield from _errors_from(lambda: conf.get(key), "activejob.E002")
+
+
+def _check_database() -> Iterator[checks.CheckMessage]:
+    alias = conf.get("DATABASE")
+    if not router.allow_migrate_model(alias, JobRecord):
+        yield checks.Error(
+            f"A database router keeps the job tables off {alias!r}, where jobs are stored.",
+            hint="Let its allow_migrate() accept the app label 'activejob' there, "
+            "or name another alias in ACTIVEJOB['DATABASE'].",
+            id="activejob.E003",
+        )
+    if connections[alias].vendor not in (*SUPPORTED_VENDORS, "unknown"):  # Unknown: no DATABASES.
+        yield checks.Error(
+            f"The job tables cannot live on {connections[alias].display_name}.",
+            hint="Name a SQLite, PostgreSQL, MariaDB or MySQL alias in ACTIVEJOB['DATABASE'].",
+            id="activejob.E004",
+        )
+
+
+def _check_job_class(cls: type[ApplicationJob]) -> Iterator[checks.Error]:
+    if cls.queue_adapter is not None:
+        yield from _errors_from(lambda: get_adapter(cls), "activejob.E001")
+    yield from _errors_from(lambda: registry.require_own_name(cls), "activejob.E005")
+    if not hasattr(cls, "perform"):
+        return
+    yield from _errors_from(lambda: _check_attributes(cls), "activejob.E006")
+    if cls.atomic and conf.get("DATABASE") != DEFAULT_DB_ALIAS:
+        yield checks.Error(
+            f"{cls.job_name} has atomic = True, but the job tables are not on 'default', "
+            "so its writes and its completion cannot share a transaction.",
+            hint="Remove atomic = True, or remove ACTIVEJOB['DATABASE'].",
+            id="activejob.E007",
+        )
+
+
+def _check_attributes(cls: type[ApplicationJob]) -> None:
+    signature.check_class(cls)
+    # A method's answer depends on the arguments, so it is checked at enqueue.
+    if not callable(cls.queue_name):
+        payloads.queue_name_of(cls)  # type: ignore[arg-type]
+    if not callable(cls.priority):
+        payloads.priority_of(cls)  # type: ignore[arg-type]

@@ -1,0 +1,47 @@
+"""What ``Job.set(...)`` returns."""
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from asgiref.sync import sync_to_async
+
+from django_activejob.core import enqueuing
+from django_activejob.core.descriptors import OtherLibrarysName
+from django_activejob.core.options import Options
+
+if TYPE_CHECKING:
+    from django_activejob.core.job import ApplicationJob
+
+J = TypeVar("J", bound="ApplicationJob")
+
+
+class ConfiguredJob(Generic[J]):
+    """A job class with options. It never changes, so it can be kept and used many times::
+
+    in_a_minute = SendReceipt.set(wait=60)
+    in_a_minute.set(queue="slow").perform_later(order)
+    """
+
+    def __init__(self, job_class: type[J], options: Options) -> None:
+        self.job_class = job_class
+        self._options = options
+
+    def set(self, /, **options: Any) -> "ConfiguredJob[J]":
+        later = Options.parse(f"{self.job_class.job_name}.set()", options)
+        return ConfiguredJob(self.job_class, self._options.overridden_by(later))
+
+    def perform_later(self, /, *args: Any, **kwargs: Any) -> J | None:
+        return enqueuing.enqueue(self._build(args, kwargs))
+
+    async def aperform_later(self, /, *args: Any, **kwargs: Any) -> J | None:
+        return await sync_to_async(lambda: self.perform_later(*args, **kwargs))()
+
+    def perform_now(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._build(args, kwargs).perform_now()
+
+    perform_async = OtherLibrarysName()
+    delay = OtherLibrarysName()
+    apply_async = OtherLibrarysName()
+
+    def _build(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> J:
+        job = self.job_class(*args, **kwargs)
+        self._options.apply_to(job)
+        return job

@@ -1,0 +1,28 @@
+"""Attributes of the job class that plain methods cannot express."""
+from typing import Any, Callable, NoReturn
+
+
+class ClassOrInstanceMethod:
+    """One name for two methods: ``Job.set(...)`` and ``job.set(...)``, say."""
+
+    def __init__(self, on_class: Callable[..., Any], on_instance: Callable[..., Any]) -> None:
+        self.on_class: Any = on_class
+        self.on_instance: Any = on_instance
+
+    def __get__(self, instance: object, owner: type) -> Callable[..., Any]:
+        if instance is None:
+            return self.on_class.__get__(owner)
+        return self.on_instance.__get__(instance)
+
+
+class OtherLibrarysName:
+    """Points those who type Celery's or Sidekiq's method names to ours."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: object, owner: type) -> NoReturn:
+        raise AttributeError(
+            f"Jobs have no {self.name}(). Call perform_later(...), "
+            "or set(wait=..., queue=...).perform_later(...) to give options."
+        )

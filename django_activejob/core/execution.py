@@ -1,0 +1,95 @@
+"""One run of a job, from its first callback to its outcome."""
+import contextvars
+import time
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Callable
+
+from django.db import transaction
+
+from django_activejob import conf
+from django_activejob.core import events, failures, locale, payloads, signature
+from django_activejob.core.callbacks import Passage
+from django_activejob.core.calling import call
+from django_activejob.core.outcome import Outcome, State, Superseded
+from django_activejob.errors import ActiveJobError, EnqueueError, UnreadableJob
+
+if TYPE_CHECKING:
+    from django_activejob.core.job import ApplicationJob
+
+# Calls ``perform_with_callbacks``, inside whatever its runner needs, and returns the result.
+Performer = Callable[["ApplicationJob"], Any]
+
+
+def perform_atomically_if_asked(job: "ApplicationJob") -> Any:
+    with ExitStack() as stack:
+        if job.atomic:
+            stack.enter_context(transaction.atomic(using=conf.get("DATABASE")))
+        return perform_with_callbacks(job)
+
+
+def perform_now(job: "ApplicationJob") -> Any:
+    """Run this job here and now, and return what ``perform`` returns."""
+    if not hasattr(job, "perform"):
+        raise EnqueueError(f"{job.job_name} has no perform method, so it cannot run here.")
+    if job._payload is None:
+        signature.check_arguments(job)
+        job.queue_name, job.priority = payloads.queue_name_of(job), payloads.priority_of(job)
+    outcome = _attempt(job, perform_atomically_if_asked, may_retry=False)
+    events.ended(outcome, caller_gets_error=True)
+    outcome.raise_if_failed()
+    return outcome.result
+
+
+def run(
+    job: "ApplicationJob", perform: Performer = perform_atomically_if_asked, may_retry: bool = True
+) -> Outcome:
+    """Run a job that came from a queue. Its errors end up in the outcome, and nothing leaks."""
+
+    def attempt() -> Outcome:
+        outcome = _attempt(job, perform, may_retry)
+        if job._requested_retry and outcome.state is State.FINISHED:
+            failures.retry_as_requested(outcome, job._requested_retry, may_retry)
+        events.ended(outcome)
+        return outcome
+
+    assert job._payload is not None
+    return contextvars.copy_context().run(locale.call_in, job._payload, attempt)
+
+
+def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outcome:
+    job.executions += 1
+    job._is_running, job._requested_retry = True, None
+    events.started(job)
+    began = time.perf_counter()
+    try:
+        job._load_error = None
+        outcome = Outcome(job, State.FINISHED, perform(job))
+    except Superseded:
+        raise
+    except BaseException as error:
+        outcome = failures.handle(job, error, may_retry)
+    finally:
+        job._is_running = False
+    outcome.duration = time.perf_counter() - began
+    return outcome
+
+
+def perform_with_callbacks(job: "ApplicationJob") -> Any:
+    passage = job._callbacks.perform.run(job, _load_and_perform, Passage())
+    if not passage.completed:
+        if failures.is_not_the_jobs_fault(job._load_error):
+            raise job._load_error  # type: ignore[misc]
+        if passage.abort:
+            raise passage.abort
+    return passage.result
+
+
+def _load_and_perform(job: "ApplicationJob") -> Any:
+    args, kwargs, _ = job.args, job.kwargs, job.metadata
+    job._load_error = None
+    try:
+        signature.check_arguments(job)
+    except ActiveJobError as error:
+        job._load_error = UnreadableJob(str(error))
+        raise job._load_error from None
+    return call(job.perform, *args, **kwargs)

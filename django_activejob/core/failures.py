@@ -1,0 +1,134 @@
+"""Decide what becomes of a job that raised."""
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from django_activejob.core import clock, payloads, rules, waits
+from django_activejob.core.calling import call
+from django_activejob.core.options import Options
+from django_activejob.core.outcome import Outcome, State
+from django_activejob.core.queues import with_prefix
+from django_activejob.errors import Abort, DatabaseUnavailable, EnqueueError, UnreadableJob
+
+if TYPE_CHECKING:
+    from django_activejob.core.job import ApplicationJob
+
+# Long enough for a rolling deploy to reach every worker.
+UNREADABLE_FOR_AT_MOST = timedelta(minutes=10)
+SHORTEST_POSTPONEMENT = timedelta(seconds=2)
+LONGEST_POSTPONEMENT = timedelta(seconds=30)
+
+
+def handle(job: "ApplicationJob", error: BaseException, may_retry: bool) -> Outcome:
+    job._requested_retry = None
+    outcome = Outcome(job, State.FAILED, error=error)
+    try:
+        if is_not_the_jobs_fault(job._load_error):
+            outcome.error = job._load_error
+            if may_retry:
+                _postpone(outcome)
+        elif isinstance(error, Abort):
+            outcome.state = State.DISCARDED
+        elif match := rules.find(type(job), error):
+            _apply(*match, outcome, may_retry)
+    except BaseException as raised:
+        _fail(outcome, raised)
+    if outcome.state in (State.FAILED, State.DISCARDED):
+        _run_after_discard(outcome)
+    return outcome
+
+
+def is_not_the_jobs_fault(load_error: Exception | None) -> bool:
+    return isinstance(load_error, (UnreadableJob, DatabaseUnavailable))
+
+
+def retry_as_requested(outcome: Outcome, options: Options, may_retry: bool) -> None:
+    """Carry out a call of ``retry_job``."""
+    try:
+        if not may_retry:
+            raise EnqueueError(
+                f"{outcome.job.job_name} called retry_job() on its last allowed run."
+            )
+        _retry(outcome, waits.moment_after(options.when or 0), options)
+    except Exception as raised:
+        _fail(outcome, raised)
+        _run_after_discard(outcome)
+
+
+def _apply(rule: rules.Rule, matched: BaseException, outcome: Outcome, may_retry: bool) -> None:
+    job = outcome.job
+    if isinstance(rule, rules.Rescue):
+        call(getattr(job, rule.method_name), matched)
+        outcome.state = State.FINISHED
+    elif isinstance(rule, rules.Discard):
+        if rule.then:
+            call(rule.then, job, matched)
+        outcome.state = State.DISCARDED
+    elif may_retry:
+        failures = _count_failure(job, rule.counter)
+        if rule.attempts is None or failures < rule.attempts:
+            _retry(outcome, waits.moment_after(rule.wait(failures, matched)), rule.changes)
+        elif rule.exhausted:
+            call(rule.exhausted, job, matched)
+
+
+def _count_failure(job: "ApplicationJob", counter: str) -> int:
+    payload = _payload_of(job)
+    counts = payload["exception_executions"]
+    payload["exception_executions"] = {**counts, counter: counts.get(counter, 0) + 1}
+    return payload["exception_executions"][counter]
+
+
+def _retry(outcome: Outcome, when: datetime, changes: Options) -> None:
+    job = outcome.job
+    if changes.metadata:
+        job.metadata.update(changes.metadata)
+    payloads.refresh_metadata(job)
+    if changes.queue is not None:
+        job.queue_name = with_prefix(changes.queue)
+    if changes.priority is not None:
+        job.priority = changes.priority
+    _payload_of(job).update(
+        queue_name=payloads.queue_name_of(job),
+        priority=payloads.priority_of(job),
+        executions=job.executions,
+        scheduled_at=payloads.write_time(when),
+        unreadable_since=None,
+    )
+    outcome.state, outcome.retry_at = State.RETRYING, when
+
+
+def _postpone(outcome: Outcome) -> None:
+    """Try again soon, with no attempt used: for ever in an outage, and for a while in a deploy."""
+    payload, now = _payload_of(outcome.job), clock.now()
+    waited = timedelta(0)
+    if isinstance(outcome.error, UnreadableJob):
+        since = payload["unreadable_since"] = payload.get("unreadable_since") or now.isoformat()
+        waited = now - (payloads.read_time(since) or now)
+        if waited >= UNREADABLE_FOR_AT_MOST:
+            return
+    outcome.job.executions -= 1
+    outcome.state, outcome.postponed = State.RETRYING, True
+    outcome.retry_at = now + min(max(waited / 4, SHORTEST_POSTPONEMENT), LONGEST_POSTPONEMENT)
+
+
+def _run_after_discard(outcome: Outcome) -> None:
+    for name in outcome.job._callbacks.after_discard:
+        try:
+            with suppress(Abort):
+                call(getattr(outcome.job, name), outcome.error)
+        except BaseException as raised:
+            _fail(outcome, raised)
+
+
+def _fail(outcome: Outcome, raised: BaseException) -> None:
+    outcome.state = State.FAILED
+    if outcome.error is None:
+        outcome.error = raised
+    elif raised is not outcome.error:
+        outcome.handler_error = raised
+
+
+def _payload_of(job: "ApplicationJob") -> dict[str, Any]:
+    assert job._payload is not None
+    return job._payload

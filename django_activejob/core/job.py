@@ -1,0 +1,164 @@
+"""The class that jobs inherit from: their state, and the door to each concern."""
+import uuid
+from datetime import datetime, timedelta
+from typing import Any, Callable, ClassVar, Mapping, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.utils.functional import cached_property
+from django.utils.module_loading import import_string
+
+from django_activejob.core import callbacks, enqueuing, execution, payloads, registry, rules
+from django_activejob.core.configured import ConfiguredJob
+from django_activejob.core.descriptors import ClassOrInstanceMethod, OtherLibrarysName
+from django_activejob.core.options import Options
+from django_activejob.errors import EnqueueError
+from django_activejob.text import class_path
+
+J = TypeVar("J", bound="ApplicationJob")
+
+
+class ApplicationJob:
+    """Work to be done later. Subclass it and write ``perform``::
+
+    class SendReceipt(ApplicationJob):
+        queue_name = "mail"
+
+        def perform(self, order, *, copy_to=""): ...
+
+    SendReceipt.perform_later(order)
+    SendReceipt.set(wait=10).perform_later(order, copy_to="a@example.com")
+    """
+
+    perform: Callable[..., Any]
+
+    # The name on the wire. It is not inherited, and defaults to the dotted path.
+    job_name: str = "django_activejob.ApplicationJob"
+    # Either may be a method. Once the job is enqueued, they hold the final values.
+    queue_name: Any = "default"
+    priority: Any = 0
+
+    queue_adapter: ClassVar[Any] = None
+    timeout: ClassVar[float | timedelta | None] = None
+    atomic: ClassVar[bool] = False
+    track_status: ClassVar[bool] = False
+    log_arguments: ClassVar[bool] = True
+    sidekiq_options: ClassVar[Mapping[str, Any]] = {}
+
+    provider_job_id: str | None = None
+    executions = 0
+    enqueued_at: datetime | None = None
+    scheduled_at: datetime | None = None
+
+    # The rest is the package's own.
+    _callbacks = callbacks.Callbacks(object)
+    _wait: timedelta | None = None
+    _payload: dict[str, Any] | None = None  # Set once the job is enqueued or received.
+    _load_error: Exception | None = None
+    _is_running = False
+    _is_argument = False
+    _requested_retry: Options | None = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.job_name = vars(cls).get("job_name", class_path(cls))
+        for name in ("queue_name", "priority"):
+            if isinstance(getter := getattr(cls, name), property):
+                setattr(cls, name, getter.fget)  # Instances must be able to override it.
+        cls._callbacks = callbacks.Callbacks(cls)
+        rules.collect_handlers(cls)
+        registry.register(cls)
+
+    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+        self.args = args
+        self.kwargs = kwargs
+        self.metadata = {}
+
+    @cached_property
+    def job_id(self) -> str:
+        return str(uuid.uuid4())
+
+    # A job that came from a queue loads these three on first use.
+
+    @cached_property
+    def args(self) -> tuple[Any, ...]:
+        return payloads.load_arguments(self)[0]
+
+    @cached_property
+    def kwargs(self) -> dict[str, Any]:
+        return payloads.load_arguments(self)[1]
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        return payloads.load_metadata(self)
+
+    @classmethod
+    def perform_later(cls: type[J], /, *args: Any, **kwargs: Any) -> J | None:
+        """Enqueue a job and return it, or return None if a callback stopped it."""
+        return enqueuing.enqueue(cls(*args, **kwargs))
+
+    @classmethod
+    async def aperform_later(cls: type[J], /, *args: Any, **kwargs: Any) -> J | None:
+        """``perform_later`` for async code."""
+        return await sync_to_async(lambda: cls.perform_later(*args, **kwargs))()
+
+    def enqueue(self: J, **options: Any) -> J | None:
+        """Enqueue this instance: ``SendReceipt(order).enqueue(wait=10)``."""
+        return enqueuing.enqueue(self.set(**options))
+
+    def _configure_class(cls: Any, /, **options: Any) -> ConfiguredJob[Any]:
+        """Choose ``wait``, ``wait_until``, ``queue``, ``priority`` or ``metadata``."""
+        return ConfiguredJob(cls, Options()).set(**options)
+
+    def _configure(self: J, /, **options: Any) -> J:
+        """Change this job's options, and return it."""
+        Options.parse(f"{self.job_name}.set()", options).apply_to(self)
+        return self
+
+    set = ClassOrInstanceMethod(_configure_class, _configure)
+
+    def _build_and_perform(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Run a job here and now, and return what ``perform`` returns."""
+        return cls(*args, **kwargs).perform_now()
+
+    perform_now = ClassOrInstanceMethod(_build_and_perform, execution.perform_now)
+
+    perform_async = OtherLibrarysName()
+    delay = OtherLibrarysName()
+    apply_async = OtherLibrarysName()
+
+    def retry_job(self, **options: Any) -> None:
+        """Run this job again once this run ends. Takes the options of ``set()``."""
+        if not self._is_running:
+            raise EnqueueError(
+                f"{self.job_name} is not running, so retry_job() has nothing to retry. "
+                "Call it from perform, a perform callback or a rescue_from handler."
+            )
+        self._requested_retry = Options.parse(f"{self.job_name}.retry_job()", options)
+
+    def serialize(self) -> dict[str, Any]:
+        """The job as JSON-ready data, in ActiveJob's format."""
+        return payloads.write(self)
+
+    @staticmethod
+    def deserialize(data: Mapping[str, Any] | str | bytes) -> "ApplicationJob":
+        """The job that ``serialize`` described. Its arguments load on first use."""
+        return payloads.read(payloads.parse(data))
+
+    @staticmethod
+    def execute(data: Mapping[str, Any] | str | bytes) -> None:
+        """Run a job that an adapter delivered, apply its rules and store the outcome.
+
+        It raises only if the outcome could not be stored; deliver the job again then.
+        """
+        import_string("django_activejob.adapters.delivery.execute")(data)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ApplicationJob):
+            return NotImplemented
+        return (self.job_name, self.job_id) == (other.job_name, other.job_id)
+
+    def __hash__(self) -> int:
+        return hash(self.job_id)
+
+    def __repr__(self) -> str:
+        return f"<{self.job_name} {self.job_id}>"

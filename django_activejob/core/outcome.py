@@ -1,0 +1,42 @@
+"""The states of a job, and what one run of it came to."""
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+
+if TYPE_CHECKING:
+    from django_activejob.core.job import ApplicationJob
+
+
+class State(TextChoices):
+    SCHEDULED = "scheduled", _("Scheduled")
+    QUEUED = "queued", _("Queued")
+    BLOCKED = "blocked", _("Blocked")
+    RUNNING = "running", _("Running")
+    RETRYING = "retrying", _("Retrying")
+    FINISHED = "finished", _("Finished")
+    FAILED = "failed", _("Failed")
+    DISCARDED = "discarded", _("Discarded")
+
+
+@dataclass(slots=True)
+class Outcome:
+    job: "ApplicationJob"
+    state: State
+    result: Any = None
+    error: BaseException | None = None
+    handler_error: BaseException | None = None  # Raised while the first was being dealt with.
+    retry_at: datetime | None = None
+    postponed: bool = False  # The job could not be loaded, so no attempt was used.
+    duration: float = 0
+
+    def raise_if_failed(self) -> None:
+        error = self.handler_error or self.error
+        if self.state is State.FAILED and error is not None:
+            raise error
+
+
+class Superseded(BaseException):
+    """Another run has this job now. It ends this one with no outcome, past all rules."""

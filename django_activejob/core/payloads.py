@@ -1,0 +1,176 @@
+"""A job as the hash that ActiveJob puts on the wire, and back."""
+import json
+import uuid
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Mapping, TypeVar
+
+from django_activejob.arguments.decoding import decode, split_keywords
+from django_activejob.arguments.encoding import Encoder
+from django_activejob.arguments.times import parse_datetime
+from django_activejob.core import clock, locale, registry, signature
+from django_activejob.core.options import checked, checked_metadata
+from django_activejob.core.queues import checked_priority, checked_queue_name, with_prefix
+from django_activejob.errors import ActiveJobError, MalformedJob, UnreadableJob
+from django_activejob.text import class_path
+
+if TYPE_CHECKING:
+    from django_activejob.core.job import ApplicationJob
+
+J = TypeVar("J", bound="ApplicationJob")
+Payload = dict[str, Any]
+
+_STORABLE_INTEGERS = range(-(2**31), 2**31)
+_FIELD_TYPES = {
+    "job_class": str,
+    "job_module": str,
+    "job_id": str,
+    "queue_name": str,
+    "priority": int,
+    "arguments": list,
+    "executions": int,
+    "exception_executions": dict,
+    "locale": str,
+    "timezone": str,
+    "enqueued_at": str,
+    "scheduled_at": str,
+    "metadata": dict,
+    "unreadable_since": str,
+}
+
+
+def build(job: "ApplicationJob") -> Payload:
+    """Serialize a new job, with the language and zone of this moment."""
+    cls, encoder = type(job), Encoder(job.job_name)
+    arguments = [
+        encoder.encode(value, f"argument {name or position}")
+        for position, (name, value) in enumerate(signature.named(cls, job.args), start=1)
+    ]
+    if job.kwargs:
+        arguments.append(encoder.encode_keywords(job.kwargs))
+    payload = {
+        "job_class": job.job_name,
+        "job_id": job.job_id,
+        "provider_job_id": None,
+        "queue_name": queue_name_of(job),
+        "priority": priority_of(job),
+        "arguments": arguments,
+        "executions": job.executions,
+        "exception_executions": {},
+        **locale.current(),
+        "enqueued_at": write_time(job.enqueued_at),
+        "scheduled_at": write_time(job.scheduled_at),
+    }
+    if job.metadata != {}:
+        payload["metadata"] = encode_metadata(job, encoder)
+    if job.job_name != class_path(cls) and hasattr(cls, "perform"):
+        payload["job_module"] = cls.__module__
+    return payload
+
+
+def encode_metadata(job: "ApplicationJob", encoder: Encoder) -> Any:
+    metadata = checked(job.job_name, "metadata", checked_metadata, job.metadata)
+    return encoder.encode(metadata, "metadata")
+
+
+def refresh_metadata(job: "ApplicationJob") -> None:
+    """Let what a run did to the metadata reach the next run."""
+    assert job._payload is not None
+    if "metadata" in vars(job) and (job.metadata or "metadata" in job._payload):
+        job._payload["metadata"] = encode_metadata(job, Encoder(job.job_name))
+
+
+def queue_name_of(job: "ApplicationJob") -> str:
+    name = job.queue_name() if callable(job.queue_name) else job.queue_name
+    name = "default" if name is None else name
+    return with_prefix(checked(job.job_name, "queue_name", checked_queue_name, name))
+
+
+def priority_of(job: "ApplicationJob") -> int:
+    priority = job.priority() if callable(job.priority) else job.priority
+    return checked(job.job_name, "priority", checked_priority, 0 if priority is None else priority)
+
+
+def write(job: "ApplicationJob") -> Payload:
+    return {**(job._payload or build(job)), "provider_job_id": job.provider_job_id}
+
+
+def write_time(moment: datetime | None) -> str | None:
+    return None if moment is None else moment.isoformat().replace("+00:00", "Z")
+
+
+def parse(data: object) -> Payload:
+    """Check the shape of what was delivered, and fill in what a sender may leave out."""
+    try:
+        fields = json.loads(data) if isinstance(data, (str, bytes)) else data
+    except (ValueError, RecursionError) as error:
+        raise MalformedJob(f"The payload is not JSON: {error}") from None
+    if not isinstance(fields, Mapping) or not fields.get("job_class"):
+        raise MalformedJob("The payload is not a job: it has no job_class.")
+    for name, expected in _FIELD_TYPES.items():
+        value = fields.get(name)
+        if value is None:
+            continue
+        if type(value) is not expected or expected is int and value not in _STORABLE_INTEGERS:
+            raise MalformedJob(f"The payload is not a job: its {name} is not valid.")
+    payload = dict(fields)
+    payload["job_id"] = fields.get("job_id") or str(uuid.uuid4())
+    payload["queue_name"] = fields.get("queue_name") or "default"
+    payload["priority"] = fields.get("priority") or 0
+    payload["arguments"] = fields.get("arguments") or []
+    payload["executions"] = fields.get("executions") or 0
+    payload["exception_executions"] = fields.get("exception_executions") or {}
+    return payload
+
+
+def read(payload: Payload, cls: type["ApplicationJob"] | None = None) -> "ApplicationJob":
+    """The job for a parsed payload. Raises UnreadableJob if this process's code cannot run it."""
+    cls = cls or registry.find(payload["job_class"], payload.get("job_module"))
+    locale.require_known_zone(payload)
+    try:
+        job = attach(payload, cls())
+        job.enqueued_at = read_time(payload.get("enqueued_at"))
+        job.scheduled_at = read_time(payload.get("scheduled_at"))
+    except Exception as error:
+        raise UnreadableJob(f"Building {cls.job_name} raised {error!r}.") from error
+    return job
+
+
+def attach(payload: Payload, job: J) -> J:
+    """Make a blank job stand for the payload."""
+    job._payload = payload
+    job.job_id = payload["job_id"]
+    job.provider_job_id = payload.get("provider_job_id")
+    job.queue_name = payload["queue_name"]
+    job.priority = payload["priority"]
+    job.executions = payload["executions"]
+    del job.args, job.kwargs
+    if payload.get("metadata"):
+        del job.metadata
+    return job
+
+
+def read_time(text: str | None) -> datetime | None:
+    return clock.to_utc(parse_datetime(text)) if text else None
+
+
+def load_arguments(job: "ApplicationJob") -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Decode ``args`` and ``kwargs`` together, so that their records share queries."""
+    assert job._payload is not None
+    positional, keywords = split_keywords(job._payload["arguments"])
+    args, kwargs = _decode(job, [positional, keywords])
+    loaded = vars(job)
+    return loaded.setdefault("args", tuple(args)), loaded.setdefault("kwargs", kwargs or {})
+
+
+def load_metadata(job: "ApplicationJob") -> dict[str, Any]:
+    assert job._payload is not None
+    return _decode(job, job._payload["metadata"])
+
+
+def _decode(job: "ApplicationJob", data: Any) -> Any:
+    try:
+        return decode(data)
+    except ActiveJobError as error:
+        # A callback may swallow or wrap the error, and the run must still know of it.
+        job._load_error = error
+        raise

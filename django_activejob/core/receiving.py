@@ -1,0 +1,50 @@
+"""From what a queue delivered to an outcome, even when it is no job that this process can run."""
+from typing import Any, Mapping
+
+from django_activejob.core import events, execution, failures, payloads
+from django_activejob.core.job import ApplicationJob
+from django_activejob.core.outcome import Outcome, State
+from django_activejob.errors import MalformedJob, UnreadableJob
+
+UNKNOWN_CLASS = "(unknown)"
+
+
+def receive(data: object, overrides: Mapping[str, Any]) -> ApplicationJob:
+    """The job, or a stand-in that knows why it cannot run.
+
+    ``overrides`` are fields that the job's row holds newer values of.
+    """
+    try:
+        payload = payloads.parse(data)
+    except MalformedJob as error:
+        return _stand_in(payloads.parse({"job_class": UNKNOWN_CLASS, **overrides}), error)
+    payload.update(overrides)
+    try:
+        job = payloads.read(payload)
+        if not hasattr(job, "perform"):
+            raise UnreadableJob(
+                f"{job.job_name} has no perform method here. If another program runs it, "
+                "leave its queue out of this worker's --queues."
+            )
+    except UnreadableJob as error:
+        return _stand_in(payload, error)
+    return job
+
+
+def run(job: ApplicationJob, perform: execution.Performer) -> Outcome:
+    if job._load_error is None:
+        return execution.run(job, perform)
+    job.executions += 1
+    if isinstance(job._load_error, MalformedJob):
+        outcome = Outcome(job, State.FAILED, error=job._load_error)
+    else:
+        outcome = failures.handle(job, job._load_error, may_retry=True)
+    events.ended(outcome)
+    return outcome
+
+
+def _stand_in(payload: payloads.Payload, error: Exception) -> ApplicationJob:
+    job = payloads.attach(payload, ApplicationJob())
+    job.job_name = payload["job_class"]
+    job._load_error = error
+    return job

@@ -1,0 +1,112 @@
+"""Whether a job class can be performed, and whether arguments fit its ``perform``."""
+import inspect
+from functools import lru_cache
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Sequence
+
+from django_activejob.core.options import checked
+from django_activejob.durations import to_positive_timedelta
+from django_activejob.errors import EnqueueError, InvalidArguments
+from django_activejob.text import class_path, did_you_mean
+
+if TYPE_CHECKING:
+    from django_activejob.core.job import ApplicationJob
+
+
+def check_arguments(job: "ApplicationJob") -> None:
+    cls = type(job)
+    _check_call(cls, getattr(cls, "perform", None), len(job.args), tuple(job.kwargs))
+
+
+@lru_cache(maxsize=4096)
+def _check_call(
+    cls: type["ApplicationJob"], perform: object, count: int, keywords: tuple[str, ...]
+) -> None:
+    """``perform`` is only part of the cache's key: tests replace it."""
+    check_class(cls)
+    signature = signature_of(cls)
+    if signature is None:
+        return
+    try:
+        signature.bind(*[None] * count, **dict.fromkeys(keywords))
+    except TypeError as error:
+        raise InvalidArguments(
+            f"{cls.job_name}: {_explain(error, signature, keywords)} "
+            f"Pass what perform{_without_values(signature)} takes."
+        ) from None
+
+
+def _explain(error: TypeError, signature: inspect.Signature, keywords: Iterable[str]) -> str:
+    """A misspelt keyword is more telling than the argument that is missing because of it."""
+    parameters = signature.parameters
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        for keyword in keywords:
+            if keyword not in parameters:
+                return f"got an unexpected keyword {keyword!r}.{did_you_mean(keyword, parameters)}"
+    return f"{error}."
+
+
+def _without_values(signature: inspect.Signature) -> str:
+    """Defaults may be secret, and annotations are noise."""
+    bare = [
+        each.replace(
+            annotation=each.empty, default=each.empty if each.default is each.empty else ...
+        )
+        for each in signature.parameters.values()
+    ]
+    return str(inspect.Signature(bare)).replace("=Ellipsis", "=...")
+
+
+def check_class(cls: type["ApplicationJob"]) -> None:
+    perform = getattr(cls, "perform", None)
+    if perform is None and (cls.job_name == class_path(cls) or cls.__base__ is object):
+        raise EnqueueError(
+            f"{cls.job_name} has no perform method. Write one or, for a job that another "
+            "program runs, set job_name to its name there."
+        )
+    if inspect.isgeneratorfunction(perform) or inspect.isasyncgenfunction(perform):
+        raise EnqueueError(f"{cls.job_name}.perform yields, so it would never run. Use return.")
+    if not accepts(cls.__init__, 1):
+        raise EnqueueError(
+            f"{cls.job_name}.__init__ needs arguments, but a worker builds the job without any. "
+            "Let it take (*args, **kwargs), and pass them on to super().__init__()."
+        )
+    if cls.timeout is not None:
+        checked(cls.job_name, "timeout", to_positive_timedelta, cls.timeout)
+
+
+def signature_of(cls: type) -> inspect.Signature | None:
+    """The signature of ``perform`` without ``self``, or None where another program has it."""
+    perform = inspect.getattr_static(cls, "perform", None)
+    if perform is None:
+        return None
+    bound = perform.__get__(object(), cls) if hasattr(perform, "__get__") else perform
+    try:
+        return inspect.signature(bound)
+    except ValueError:
+        raise EnqueueError(
+            f"{class_path(cls)}.perform needs self as its first parameter."
+        ) from None
+
+
+def named(cls: type, args: Sequence[Any]) -> Iterator[tuple[str | None, Any]]:
+    """Each positional argument with the parameter that takes it, or None if that is unknown."""
+    names, rest = _positional_names(cls) if args else ((), None)
+    return zip(chain(names, repeat(rest)), args)
+
+
+@lru_cache(maxsize=1024)
+def _positional_names(cls: type) -> tuple[Sequence[str], str | None]:
+    signature = signature_of(cls)
+    parameters = signature.parameters.values() if signature else ()
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return names, next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), None)
+
+
+def accepts(function: Callable[..., Any], count: int) -> bool:
+    """Whether it can be called with that many positional arguments."""
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,34 @@
+"""Lengths of time, which users give as seconds or as a timedelta."""
+from datetime import timedelta
+from decimal import Decimal
+from numbers import Real
+
+from django_activejob.text import quoted
+
+# Far enough for any use, and near enough for every database's dates.
+LONGEST = timedelta(days=365 * 1000)
+
+
+def to_timedelta(value: object) -> timedelta:
+    """The ValueError for a bad value reads on from the name of the option that held it."""
+    if isinstance(value, timedelta):
+        seconds: Real | Decimal | float = value.total_seconds()
+    elif isinstance(value, (Real, Decimal)) and not isinstance(value, bool):
+        seconds = value
+    else:
+        raise ValueError(
+            f"must be a number of seconds or a timedelta, not {quoted(value)}. "
+            "Write 90 or timedelta(minutes=5), say."
+        )
+    if seconds != seconds or abs(seconds) > LONGEST.total_seconds():  # type: ignore[operator]
+        raise ValueError(
+            f"must be a finite number of seconds, under 1,000 years, not {quoted(value)}."
+        )
+    return value if isinstance(value, timedelta) else timedelta(seconds=float(seconds))
+
+
+def to_positive_timedelta(value: object) -> timedelta:
+    duration = to_timedelta(value)
+    if duration <= timedelta(0):
+        raise ValueError(f"must be more than zero, not {quoted(value)}.")
+    return duration

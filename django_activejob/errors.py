@@ -1,0 +1,53 @@
+"""Every error that the package raises."""
+
+
+class ActiveJobError(Exception):
+    """The root of this package's errors."""
+
+
+class InvalidOption(ActiveJobError, TypeError, ValueError):
+    """``set()``, a rule, a callback or a class attribute was given something it cannot use."""
+
+
+class InvalidArguments(ActiveJobError, TypeError):
+    """The arguments do not fit the signature of ``perform``."""
+
+
+class EnqueueError(ActiveJobError):
+    """The job cannot be enqueued, whatever its arguments."""
+
+
+class SerializationError(ActiveJobError, TypeError):
+    """A value cannot travel with a job."""
+
+
+class DeserializationError(ActiveJobError):
+    """The data that an argument stands for is gone. Rules see this error."""
+
+
+class RecordNotFound(DeserializationError):
+    """A model instance was deleted after the job was enqueued."""
+
+
+class UnreadableJob(ActiveJobError):
+    """This process's code does not match the job, as in mid-deploy. Rules never see it."""
+
+
+class MalformedJob(ActiveJobError):
+    """What was delivered is no job at all."""
+
+
+class DatabaseUnavailable(ActiveJobError):
+    """The database that holds an argument cannot be reached. Rules never see it."""
+
+
+class UnfinishedTransaction(ActiveJobError):
+    """``perform`` returned inside a transaction that it had opened, so its writes were undone."""
+
+
+class Abort(ActiveJobError):
+    """Raise this in a callback to stop the job from being enqueued or performed."""
+
+
+class JobTimeout(BaseException):
+    """The job ran for longer than its ``timeout``. ``except Exception`` does not catch it."""

@@ -1,0 +1,169 @@
+import json
+from argparse import SUPPRESS
+from typing import Any, Callable, Iterable, Sequence
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import QuerySet
+
+from django_activejob import operations
+from django_activejob.adapters import DatabaseAdapter, get_adapter
+from django_activejob.errors import ActiveJobError
+from django_activejob.management import output, typed_input
+from django_activejob.management.tables import require_job_tables
+from django_activejob.models import JobRecord, State
+
+FILTERS = {
+    "state": f"One of {', '.join(State.values)}.",
+    "queue": "A queue's name.",
+    "job": "A job's name, or its last part.",
+    "error": "Any part of the error's class or message.",
+}
+
+
+class Command(BaseCommand):
+    help = "Shows, retries, discards and enqueues background jobs."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+
+        def action(name: str, help: str, reads: bool = False, filters: bool = False) -> Any:
+            sub = actions.add_parser(name, help=help, description=help)
+            sub.called_from_command_line = parser.called_from_command_line
+            # Django's own options are habitually typed last.
+            for flags in (["--settings"], ["--pythonpath"], ["-v", "--verbosity"]):
+                sub.add_argument(*flags, default=SUPPRESS, help=SUPPRESS)
+            for flag in ("--traceback", "--no-color", "--skip-checks"):
+                sub.add_argument(flag, action="store_true", default=SUPPRESS, help=SUPPRESS)
+            if reads:
+                sub.add_argument("--json", action="store_true", help="Print JSON.")
+            for option, text in FILTERS.items() if filters else ():
+                sub.add_argument(f"--{option}", help=text)
+            return sub
+
+        action("status", "Count the jobs in each state and queue, and list workers.", reads=True)
+        sub = action("list", "List jobs.", reads=True, filters=True)
+        sub.add_argument("--limit", type=int, default=50, help="Default: 50. For all, give 0.")
+        sub = action("show", "Show a job's arguments and attempts.", reads=True)
+        sub.add_argument("id")
+        for name, text in [("retry", "Run jobs now."), ("discard", "Keep jobs from running.")]:
+            sub = action(name, text, filters=True)
+            sub.add_argument("ids", nargs="*", metavar="ID")
+            sub.add_argument(
+                "--all", action="store_true", help="All that match. --state defaults to failed."
+            )
+            sub.add_argument(
+                "--no-input",
+                "--noinput",
+                dest="interactive",
+                action="store_false",
+                help="Don't ask.",
+            )
+        sub = action("enqueue", "Enqueue a job.", reads=True)
+        sub.add_argument("job", help="A job's name, or its last part.")
+        sub.add_argument(
+            "arguments",
+            nargs="*",
+            metavar="ARGUMENT",
+            help="VALUE or NAME=VALUE. A value is JSON, a GlobalID, or else text.",
+        )
+        sub.add_argument("--queue")
+        sub.add_argument("--priority", type=int)
+        when = sub.add_mutually_exclusive_group()
+        when.add_argument("--wait", type=float, metavar="SECONDS")
+        when.add_argument("--wait-until", metavar="TIME", help="Such as '2030-03-01 14:30'.")
+
+    def handle(self, *args: Any, action: str, **options: Any) -> None:
+        self.options = options
+        if action != "enqueue":
+            require_job_tables()
+        try:
+            getattr(self, f"handle_{action}")()
+        except (ActiveJobError, operations.NotFound) as error:
+            raise CommandError(error) from error
+
+    def handle_status(self) -> None:
+        self._print(output.status(), output.status_lines)
+
+    def handle_list(self) -> None:
+        limit, state = self.options["limit"], self.options["state"]
+        records = self._matching(state).order_by(*operations.in_useful_order(state))
+        records = records.defer("payload", "encoded_result")
+        jobs = list(map(output.summary, records[: limit + 1] if limit > 0 else records))
+        self._print(jobs[:limit] if limit > 0 else jobs, output.list_lines)
+        if 0 < limit < len(jobs):
+            self.stderr.write(f"These are the first {limit}. Raise --limit to see more.", str)
+
+    def handle_show(self) -> None:
+        self._print(output.in_full(operations.find(self.options["id"])), output.job_lines)
+
+    def handle_retry(self) -> None:
+        self._change("Retry", "Retried", operations.RETRYABLE, operations.retry)
+
+    def handle_discard(self) -> None:
+        self._change("Discard", "Discarded", operations.DISCARDABLE, operations.discard)
+
+    def handle_enqueue(self) -> None:
+        job_class = typed_input.job_class(self.options["job"])
+        if isinstance(get_adapter(job_class), DatabaseAdapter):
+            require_job_tables()
+        args, kwargs = typed_input.arguments(self.options["arguments"])
+        until = self.options["wait_until"]
+        job = job_class.set(
+            **{name: self.options[name] for name in ("queue", "priority", "wait")},
+            wait_until=None if until is None else typed_input.moment(until),
+        ).perform_later(*args, **kwargs)
+        if job is None:
+            raise CommandError(f"A callback of {job_class.job_name} kept it from being enqueued.")
+        data = {"job_id": job.job_id, "job_class": job.job_name, "queue_name": job.queue_name}
+        self._print(data, lambda data: [f"Enqueued {job.job_name} {job.job_id} [{job.queue_name}]"])
+
+    def _change(
+        self, verb: str, done: str, states: Sequence[str], change: Callable[[QuerySet, str], int]
+    ) -> None:
+        records = self._chosen(done.lower(), states).filter(state__in=states)
+        count = records.count()
+        if count and self.options["interactive"]:
+            self._confirm(f"{verb} {count} job{'s' * (count != 1)}?")
+        changed = change(records, "manage.py jobs")
+        self.stdout.write(f"{done} {changed} job{'s' * (changed != 1)}.")
+
+    def _chosen(self, done: str, states: Sequence[str]) -> QuerySet:
+        ids = self.options["ids"]
+        has_filter = any(self.options[name] is not None for name in FILTERS)
+        if bool(ids) == self.options["all"] or ids and has_filter:
+            raise CommandError("Give either job ids, or --all with any filters.")
+        if ids:
+            records = list(map(operations.find, ids))
+            wrong = [
+                f"Job {each.job_id} is {each.state}" for each in records if each.state not in states
+            ]
+            chosen = JobRecord.objects.filter(pk__in=[each.pk for each in records])
+        else:
+            state = operations.state_named(self.options["state"] or State.FAILED)
+            wrong = [f"These jobs are {state}"] * (state not in states)
+            chosen = self._matching(state)
+        if wrong:
+            raise CommandError(
+                f"{wrong[0]}, and only these can be {done}: {', '.join(states)}. Nothing was changed."
+            )
+        return chosen
+
+    def _matching(self, state: str | None) -> QuerySet:
+        return operations.matching(
+            state, *(self.options[name] for name in ("queue", "job", "error"))
+        )
+
+    def _confirm(self, question: str) -> None:
+        try:
+            answer = input(f"{question} [y/N] ")
+        except EOFError:
+            raise CommandError("Nobody answered, so nothing was changed. Add --no-input.") from None
+        if answer.strip().lower() not in ("y", "yes"):
+            raise CommandError("Nothing was changed.")
+
+    def _print(self, data: Any, as_lines: Callable[[Any], Iterable[str]]) -> None:
+        if self.options["json"]:
+            self.stdout.write(json.dumps(data, cls=DjangoJSONEncoder, indent=2))
+        else:
+            self.stdout.write("\n".join(as_lines(data)))

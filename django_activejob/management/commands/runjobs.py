@@ -1,0 +1,87 @@
+from argparse import ArgumentTypeError
+from typing import Any, Callable
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from django_activejob.core.events import logger
+from django_activejob.core.queues import QueuePattern
+from django_activejob.management.tables import require_job_tables
+from django_activejob.models.base import job_connection
+from django_activejob.worker.console import print_job_log
+from django_activejob.worker.plan import MOST_PROCESSES_BY_DEFAULT, Plan, default_processes
+from django_activejob.worker.supervisor import Supervisor
+
+
+def number(kind: type, lowest: int, highest: int) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if lowest <= kind(text) <= highest:
+                return kind(text)
+        except ValueError:
+            pass
+        whole = "whole " * (kind is int)
+        raise ArgumentTypeError(f"must be a {whole}number from {lowest} to {highest}, not {text!r}")
+
+    return parse
+
+
+class Command(BaseCommand):
+    help = "Runs background jobs until it is stopped."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--queues",
+            default="*",
+            help="The queues to serve, most urgent first, such as 'urgent,default,mail*'. "
+            "The default is all of them.",
+        )
+        parser.add_argument(
+            "--processes",
+            type=number(int, 1, 1024),
+            default=default_processes(),
+            help=f"The default is one a core, {MOST_PROCESSES_BY_DEFAULT} at most.",
+        )
+        parser.add_argument(
+            "--threads",
+            type=number(int, 1, 1024),
+            default=1,
+            help="Jobs that each process runs at once. More than 1 needs thread-safe jobs.",
+        )
+        parser.add_argument("--burst", action="store_true", help="Exit when no job is due.")
+        parser.add_argument(
+            "--shutdown-timeout",
+            type=number(float, 0, 86400),
+            default=25,
+            metavar="SECONDS",
+            help="How long running jobs may take to end after SIGTERM or Ctrl-C. Default: 25.",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        plan = Plan(
+            queues=self._queues(options["queues"]),
+            processes=options["processes"],
+            threads=options["threads"],
+            burst=options["burst"],
+            shutdown_timeout=options["shutdown_timeout"],
+            verbosity=options["verbosity"],
+        )
+        connection = job_connection()
+        if connection.vendor == "sqlite" and connection.is_in_memory_db():
+            raise CommandError("Worker processes cannot share an in-memory database. Use a file.")
+        require_job_tables()
+        print_job_log(plan.verbosity)
+        logger.info(
+            "Serving %s, from the %s database %r. %s",
+            plan,
+            connection.display_name,
+            connection.alias,
+            "Exiting when no job is due." if plan.burst else "Stop with Ctrl-C.",
+        )
+        Supervisor(plan).run()
+
+    def _queues(self, text: str) -> tuple[str, ...]:
+        names = [name for name in text.split(",") if name.strip()] or [text]
+        try:
+            return tuple(dict.fromkeys(QueuePattern(name).text for name in names))
+        except ValueError as error:
+            raise CommandError(f"A name in --queues {error}") from None

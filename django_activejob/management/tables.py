@@ -1,0 +1,21 @@
+"""Stop a command with one clear line when the job tables are not there."""
+from django import db
+from django.core.management import CommandError
+
+from django_activejob.models import Attempt, JobRecord, WorkerRecord
+from django_activejob.models.base import job_connection
+from django_activejob.text import one_line
+
+
+def require_job_tables() -> None:
+    connection = job_connection()
+    try:
+        existing = connection.introspection.table_names()
+    except db.Error as error:
+        reason = one_line(" ".join(str(error).split()))
+        raise CommandError(f"The database {connection.alias!r} cannot be reached: {reason}")
+    if any(model._meta.db_table not in existing for model in (Attempt, JobRecord, WorkerRecord)):
+        option = f" --database {connection.alias}" * (connection.alias != db.DEFAULT_DB_ALIAS)
+        raise CommandError(
+            f"The job tables do not exist yet. Run: python manage.py migrate{option}"
+        )

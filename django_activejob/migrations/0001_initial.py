@@ -1,0 +1,158 @@
+from django.db import migrations, models
+import django.db.models.deletion
+import django_activejob.models.fields
+import django_activejob.models.indexes
+
+
+class Migration(migrations.Migration):
+
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Attempt",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("number", models.IntegerField()),
+                ("error_class", django_activejob.models.fields.NameField(max_length=190)),
+                ("error_message", django_activejob.models.fields.AnyTextField()),
+                ("traceback", django_activejob.models.fields.AnyTextField()),
+                ("failed_at", django_activejob.models.fields.UTCDateTimeField()),
+                ("duration", models.FloatField()),
+                ("process", django_activejob.models.fields.NameField(max_length=190)),
+            ],
+            options={
+                "ordering": ["id"],
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="JobRecord",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("job_id", django_activejob.models.fields.JobIdField(verbose_name="job id")),
+                (
+                    "job_class",
+                    django_activejob.models.fields.NameField(
+                        max_length=190, verbose_name="job class"
+                    ),
+                ),
+                (
+                    "queue_name",
+                    django_activejob.models.fields.ExactNameField(
+                        max_length=150, verbose_name="queue"
+                    ),
+                ),
+                ("priority", models.IntegerField(default=0, verbose_name="priority")),
+                (
+                    "state",
+                    django_activejob.models.fields.ExactNameField(
+                        choices=[
+                            ("scheduled", "Scheduled"),
+                            ("queued", "Queued"),
+                            ("blocked", "Blocked"),
+                            ("running", "Running"),
+                            ("retrying", "Retrying"),
+                            ("finished", "Finished"),
+                            ("failed", "Failed"),
+                            ("discarded", "Discarded"),
+                        ],
+                        max_length=10,
+                        verbose_name="state",
+                    ),
+                ),
+                ("executions", models.IntegerField(default=0, verbose_name="runs")),
+                (
+                    "enqueued_at",
+                    django_activejob.models.fields.UTCDateTimeField(verbose_name="enqueued"),
+                ),
+                (
+                    "scheduled_at",
+                    django_activejob.models.fields.UTCDateTimeField(verbose_name="due"),
+                ),
+                (
+                    "started_at",
+                    django_activejob.models.fields.UTCDateTimeField(
+                        null=True, verbose_name="started"
+                    ),
+                ),
+                (
+                    "finished_at",
+                    django_activejob.models.fields.UTCDateTimeField(
+                        null=True, verbose_name="ended"
+                    ),
+                ),
+                (
+                    "error_class",
+                    django_activejob.models.fields.NameField(
+                        default="", max_length=190, verbose_name="error"
+                    ),
+                ),
+                (
+                    "error_message",
+                    django_activejob.models.fields.AnyTextField(
+                        default="", verbose_name="error message"
+                    ),
+                ),
+                ("progress", models.JSONField(null=True, verbose_name="progress")),
+                ("payload", django_activejob.models.fields.AnyTextField()),
+                ("encoded_result", django_activejob.models.fields.AnyTextField(default="")),
+                ("counters", django_activejob.models.fields.AnyTextField(default="")),
+                ("worker", models.BigIntegerField(null=True)),
+            ],
+            options={
+                "verbose_name": "job",
+                "verbose_name_plural": "jobs",
+                "default_permissions": ("view", "change"),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="WorkerRecord",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("hostname", django_activejob.models.fields.NameField(max_length=190)),
+                ("pid", models.IntegerField(null=True)),
+                ("queues", django_activejob.models.fields.AnyTextField()),
+                ("threads", models.IntegerField()),
+                ("started_at", django_activejob.models.fields.UTCDateTimeField()),
+                ("heartbeat", models.FloatField()),
+            ],
+            options={
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.AddIndex(
+            model_name="jobrecord",
+            index=django_activejob.models.indexes.PartialOnPostgreSQL(
+                fields=["state", "queue_name", "priority", "scheduled_at", "id"],
+                name="activejob_job_ready",
+                only=models.Q(("state", "queued")),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="jobrecord",
+            index=django_activejob.models.indexes.PartialOnPostgreSQL(
+                fields=["state", "finished_at", "scheduled_at"],
+                name="activejob_job_timeline",
+                only=models.Q(("state", "queued"), _negated=True),
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="jobrecord",
+            constraint=models.UniqueConstraint(fields=("job_id",), name="activejob_job_unique_id"),
+        ),
+        migrations.AddField(
+            model_name="attempt",
+            name="record",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="attempts",
+                to="activejob.jobrecord",
+            ),
+        ),
+    ]

@@ -1,0 +1,7 @@
+"""The tables. ``JobRecord`` and its ``attempts`` are public for reading."""
+from django_activejob.core.outcome import State
+from django_activejob.models.attempt import Attempt
+from django_activejob.models.job_record import JobRecord
+from django_activejob.models.worker_record import WorkerRecord
+
+__all__ = ["Attempt", "JobRecord", "State", "WorkerRecord"]

@@ -1,0 +1,84 @@
+"""One row for each job that waits, runs on the database queue, or has ended lately."""
+import json
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from django_activejob.arguments.decoding import decode
+from django_activejob.core.outcome import State
+from django_activejob.models.base import JobTableManager
+from django_activejob.models.fields import (
+    AnyTextField,
+    ExactNameField,
+    JobIdField,
+    NameField,
+    UTCDateTimeField,
+)
+from django_activejob.models.indexes import PartialOnPostgreSQL
+
+READY_INDEX = "activejob_job_ready"
+
+
+class JobRecord(models.Model):
+    """Read it freely. Change it through the admin or ``manage.py jobs``::
+
+    JobRecord.objects.filter(state="failed", job_class=SendReceipt.job_name)
+    """
+
+    # The ``worker`` of a job that another adapter has been given.
+    ELSEWHERE = 0
+
+    id = models.BigAutoField(primary_key=True)
+    job_id = JobIdField(_("job id"))
+    job_class = NameField(_("job class"), max_length=190)
+    queue_name = ExactNameField(_("queue"), max_length=150)
+    priority = models.IntegerField(_("priority"), default=0)
+    state = ExactNameField(_("state"), max_length=10, choices=State.choices)
+    executions = models.IntegerField(_("runs"), default=0)
+    enqueued_at = UTCDateTimeField(_("enqueued"))
+    scheduled_at = UTCDateTimeField(_("due"))
+    started_at = UTCDateTimeField(_("started"), null=True)
+    finished_at = UTCDateTimeField(_("ended"), null=True)
+    error_class = NameField(_("error"), max_length=190, default="")
+    error_message = AnyTextField(_("error message"), default="")
+    progress = models.JSONField(_("progress"), null=True)
+
+    # JSON as text: PostgreSQL's jsonb reorders keys, changes numbers and refuses NUL.
+    payload = AnyTextField()
+    encoded_result = AnyTextField(default="")
+    # What the rules have counted. It is apart from the payload so that a retry can just clear it.
+    counters = AnyTextField(default="")
+    # Who holds the job. Every write that ends a run compares this first.
+    worker = models.BigIntegerField(null=True)
+
+    objects = JobTableManager()
+
+    class Meta:
+        verbose_name = _("job")
+        verbose_name_plural = _("jobs")
+        base_manager_name = "objects"
+        default_permissions = ("view", "change")
+        constraints = [models.UniqueConstraint(fields=["job_id"], name="activejob_job_unique_id")]
+        indexes = [
+            PartialOnPostgreSQL(
+                fields=["state", "queue_name", "priority", "scheduled_at", "id"],
+                name=READY_INDEX,
+                only=Q(state="queued"),
+            ),
+            # A waiting job has no finished_at, so this orders each state by the time that matters.
+            PartialOnPostgreSQL(
+                fields=["state", "finished_at", "scheduled_at"],
+                name="activejob_job_timeline",
+                only=~Q(state="queued"),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.job_class} {self.job_id}"
+
+    @property
+    def result(self) -> Any:
+        """What ``perform`` returned, for a class with ``track_status = True``."""
+        return decode(json.loads(self.encoded_result)) if self.encoded_result else None

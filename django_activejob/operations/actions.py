@@ -1,0 +1,53 @@
+"""Retry and discard. Each is a compare-and-set on the state, and neither reads a payload."""
+from typing import Callable, Sequence
+
+from django.db.models import QuerySet
+
+from django_activejob.core import clock
+from django_activejob.core.events import logger
+from django_activejob.models import State
+from django_activejob.models.base import job_transaction
+from django_activejob.text import one_line
+
+_WAITING = (State.SCHEDULED, State.RETRYING)
+_ENDED = (State.FAILED, State.DISCARDED)
+RETRYABLE = (*_WAITING, *_ENDED)
+DISCARDABLE = (*_WAITING, State.QUEUED, State.BLOCKED, State.FAILED)
+
+ROWS_PER_STEP = 500
+
+
+def retry(records: QuerySet, by: str) -> int:
+    """Queue the jobs now, and return how many that was. One that had ended gets fresh attempts."""
+
+    def queue(batch: QuerySet) -> int:
+        now = {"state": State.QUEUED, "scheduled_at": clock.now()}
+        with job_transaction():
+            early = batch.filter(state__in=_WAITING).update(**now)
+            again = batch.filter(state__in=_ENDED).update(**now, finished_at=None, counters="")
+        return early + again
+
+    return _in_steps(records, RETRYABLE, queue, f"{by} retried")
+
+
+def discard(records: QuerySet, by: str) -> int:
+    """Keep the jobs from running, and return how many that was. They can still be retried."""
+
+    def drop(batch: QuerySet) -> int:
+        return batch.update(state=State.DISCARDED, finished_at=clock.now(), worker=None)
+
+    return _in_steps(records, DISCARDABLE, drop, f"{by} discarded")
+
+
+def _in_steps(
+    records: QuerySet, states: Sequence[State], change: Callable[[QuerySet], int], deed: str
+) -> int:
+    """Short transactions, in key order, so that a job which fails again is not met twice."""
+    eligible = records.filter(state__in=states).order_by("pk")
+    changed = last = 0
+    while pks := list(eligible.filter(pk__gt=last).values_list("pk", flat=True)[:ROWS_PER_STEP]):
+        changed += change(eligible.filter(pk__in=pks).order_by())
+        last = pks[-1]
+    if changed:
+        logger.info("%s %d job%s.", one_line(deed), changed, "s" * (changed != 1))
+    return changed

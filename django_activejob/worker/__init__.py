@@ -1,0 +1,1 @@
+"""``runjobs``: a supervisor, and processes in which a clerk feeds jobs to runners."""

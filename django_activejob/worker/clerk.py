@@ -1,0 +1,171 @@
+"""The one thread of a worker process that talks to the queue."""
+import time
+from collections import deque
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, Collection, Protocol, Sequence
+
+from django.db import reset_queries
+
+from django_activejob.adapters.delivery import Guard
+from django_activejob.worker.outages import Outage
+
+# A batch is sized to take about this long, and what has ended is stored at least this often.
+BATCH_SECONDS = 0.04
+LARGEST_BATCH = 500
+UNSTARTED_FOR_AT_MOST = 1.0
+SHORTEST_POLL, LONGEST_POLL = 0.005, 0.25
+
+_NOT_RUN = object()
+
+
+class Queue(Protocol):
+    """What a backend supplies. The worker does not look inside its claims or results."""
+
+    def fetch(self, limit: int) -> Sequence[Any]:
+        ...
+
+    def run(self, claim: Any, guard: Guard) -> Any:
+        ...
+
+    def acknowledge(self, batch: Sequence[Any]) -> None:
+        ...
+
+    def release(self, keep: Collection[Any]) -> None:
+        ...
+
+
+class Shift(Protocol):
+    """How the clerk learns that its work is over."""
+
+    def is_stopping(self) -> bool:
+        ...
+
+    def report(self, is_busy: bool) -> None:
+        ...
+
+    def ends_when_idle(self) -> bool:
+        ...
+
+
+class Clerk:
+    """Claims jobs in batches for the runners, and stores their results in batches."""
+
+    def __init__(self, queue: Queue, threads: int, shift: Shift) -> None:
+        self._queue, self._threads, self._shift = queue, threads, shift
+        # Shared with the runners. None in the first tells a runner to go home.
+        self._unstarted: SimpleQueue[Any] = SimpleQueue()
+        self._handed_in: deque[tuple[Any, Any, float]] = deque()
+        self._bell: SimpleQueue[None] = SimpleQueue()
+
+        self._held: dict[int, Any] = {}  # Claims whose results are not stored yet, by id().
+        self._unstored: list[tuple[Any, Any, float]] = []
+        self._owes_release = False
+        self._spare = 0  # How many to claim beyond one for each idle runner.
+        self._claimed_at = 0.0
+        self._poll = SHORTEST_POLL
+
+    # For the runners.
+
+    def next_claim(self) -> Any:
+        """Blocks until there is one. None means that there will be no more."""
+        while True:
+            if self._unstarted.empty():
+                self._bell.put(None)
+            claim = self._unstarted.get()
+            if claim is None or not self._shift.is_stopping():
+                return claim
+            self.hand_in(claim, _NOT_RUN, 0)
+
+    def hand_in(self, claim: Any, result: Any, seconds: float) -> None:
+        self._handed_in.append((claim, result, seconds))
+
+    # For its own thread.
+
+    def work(self) -> None:
+        outage = Outage()
+        try:
+            while True:
+                with outage:
+                    self._owes_release |= bool(outage)  # A claim's answer may have been lost.
+                    if self._take_a_turn():
+                        return
+                reset_queries()
+                if outage:
+                    time.sleep(outage.RETRY_AFTER)
+                else:
+                    self._wait()
+        finally:
+            self._take_back_unstarted()
+            for _ in range(self._threads):
+                self._unstarted.put(None)
+
+    def _take_a_turn(self) -> bool:
+        """True once there is nothing more to do."""
+        is_stopping = self._shift.is_stopping()
+        if is_stopping or time.monotonic() - self._claimed_at > UNSTARTED_FOR_AT_MOST:
+            self._take_back_unstarted()
+        self._store_results()
+        if self._owes_release:
+            self._queue.release(keep=list(self._held.values()))
+            self._owes_release = False
+        if is_stopping:
+            return not self._held
+        if len(self._held) - len(self._handed_in) < self._threads:
+            self._claim()
+        if self._held:
+            return False
+        self._shift.report(is_busy=False)
+        # A last look, since whatever ended meanwhile may have left more to do.
+        return self._shift.ends_when_idle() and not self._claim()
+
+    def _store_results(self) -> None:
+        while self._handed_in:
+            self._unstored.append(self._handed_in.popleft())
+        if not self._unstored:
+            return
+        ran = [entry for entry in self._unstored if entry[1] is not _NOT_RUN]
+        self._queue.acknowledge([result for _, result, _ in ran if result is not None])
+        self._owes_release |= len(ran) < len(self._unstored)
+        for claim, _, _ in self._unstored:
+            del self._held[id(claim)]
+        self._unstored.clear()
+        if ran:
+            self._size_next_batch([seconds for _, _, seconds in ran])
+
+    def _size_next_batch(self, durations: list[float]) -> None:
+        """Quick jobs earn larger batches step by step, so a few cannot hoard the slow ones."""
+        typical = max(sum(durations) / len(durations), 1e-6)
+        fitting = int(BATCH_SECONDS / typical * self._threads)
+        self._spare = min(fitting, max(self._spare, 2 * len(durations)))
+
+    def _claim(self) -> bool:
+        idle = self._threads - len(self._held) + len(self._handed_in)
+        limit = min(idle + self._spare, LARGEST_BATCH)
+        claims = self._queue.fetch(limit)
+        for claim in claims:
+            self._held[id(claim)] = claim
+            self._unstarted.put(claim)
+        if claims:
+            self._shift.report(is_busy=True)
+            self._claimed_at, self._poll = time.monotonic(), SHORTEST_POLL
+        else:
+            self._spare, self._poll = 0, min(self._poll * 2, LONGEST_POLL)
+        return bool(claims)
+
+    def _take_back_unstarted(self) -> None:
+        with suppress(Empty):
+            while True:
+                del self._held[id(self._unstarted.get_nowait())]
+                self._owes_release, self._spare = True, 0
+
+    def _wait(self) -> None:
+        """A runner with nothing to take rings. One with a pile does not, so look in on it."""
+        if self._handed_in or not self._unstarted.empty():
+            timeout = BATCH_SECONDS
+        else:
+            timeout = self._poll if len(self._held) < self._threads else LONGEST_POLL
+        with suppress(Empty):
+            self._bell.get(timeout=timeout)
+            while True:
+                self._bell.get_nowait()

@@ -1,0 +1,28 @@
+"""What a ``runjobs`` was asked to do."""
+import os
+from dataclasses import dataclass
+
+MOST_PROCESSES_BY_DEFAULT = 4
+
+
+def default_processes() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MOST_PROCESSES_BY_DEFAULT)
+
+
+@dataclass(frozen=True)
+class Plan:
+    queues: tuple[str, ...]
+    processes: int
+    threads: int
+    burst: bool
+    shutdown_timeout: float
+    verbosity: int
+
+    def __str__(self) -> str:
+        if self.queues == ("*",):
+            queues = "all queues"
+        else:
+            queues = f"{'queues' if self.queues[1:] else 'queue'} {', then '.join(self.queues)}"
+        processes = f"{self.processes} process{'es' * (self.processes != 1)}"
+        return f"{queues} with {processes} of {self.threads} thread{'s' * (self.threads != 1)}"
