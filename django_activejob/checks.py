@@ -27,7 +27,7 @@ def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     errors: list[checks.CheckMessage] = [*_errors_from(get_adapter, "activejob.E001")]
     # The remaining checks read these settings.
     if wrong_settings := list(_check_settings()):
-        return errors + wrong_settings
+        return [*errors, *wrong_settings]
     errors += _check_database()
     for cls in registry.all_classes():
         errors += _check_job_class(cls)

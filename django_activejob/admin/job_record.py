@@ -52,7 +52,7 @@ class JobRecordAdmin(admin.ModelAdmin):
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return JobList
 
-    def get_ordering(self, request: HttpRequest) -> Sequence[str]:  # type: ignore[override]
+    def get_ordering(self, request: HttpRequest) -> Sequence[str]:
         return operations.in_useful_order(filters.chosen_state(request))
 
     def get_search_results(
@@ -134,7 +134,7 @@ class JobRecordAdmin(admin.ModelAdmin):
         if not self.has_view_or_change_permission(request, record):
             raise PermissionDenied
         if record is None:
-            return self._get_obj_does_not_exist_redirect(request, self.opts, object_id)
+            return super().change_view(request, object_id)  # It says that there is no such job.
         if request.method == "POST":
             return self._act_on(request, record)
         request.current_app = self.admin_site.name  # type: ignore[attr-defined]

@@ -42,7 +42,7 @@ def _relative(utc: datetime) -> str:
     if seconds < 60:
         length = ngettext("%d second", "%d seconds", seconds) % seconds
     else:
-        length = timesince(*sorted([utc, now]), depth=1)  # type: ignore[call-arg]
+        length = timesince(min(utc, now), max(utc, now), depth=1)
     return (gettext("in %s") if utc > now else gettext("%s ago")) % length
 
 
@@ -61,7 +61,7 @@ def _admin_url(uri: str, site: AdminSite, request: HttpRequest) -> str | None:
         name = GlobalID.parse(uri)
     except UnreadableJob:
         return None
-    for model in (name.model, name.model._meta.concrete_model):
+    for model in (name.model, name.model._meta.concrete_model or name.model):
         model_admin = site._registry.get(model)
         if model_admin is None or not model_admin.has_view_or_change_permission(request):
             continue

@@ -62,7 +62,7 @@ class Encoder:
                 raise Unsupported(_TOO_LARGE)
 
     def _encode(self, value: Any, depth: int) -> Any:
-        cls = type(value)
+        cls: Any = type(value)
         self._size += len(value) + 2 if cls is str else 2
         if self._size > wire.MAX_BYTES or cls is bytes and len(value) > wire.MAX_BYTES:
             raise Unsupported(_TOO_LARGE)
@@ -156,7 +156,7 @@ def _stand_in_for(value: Any) -> Any:
 
 
 def _fix(value: Any) -> str:
-    if isinstance(value, (QuerySet, Manager)):
+    if isinstance(value, (QuerySet, Manager)):  # type: ignore[misc]
         return "Pass list(queryset), or what the job needs to run the query itself."
     if isinstance(value, MultiValueDict):
         return "Pass value.dict() for each key's last value, or dict(value.lists()) for all."

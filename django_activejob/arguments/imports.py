@@ -2,6 +2,7 @@
 import inspect
 import os
 import sys
+from functools import lru_cache
 from importlib import import_module
 
 from django.apps import apps
@@ -37,8 +38,7 @@ def find_class(path: str) -> type | None:
     parts = path.split(".")
     for split in reversed(range(1, min(len(parts), 30))):
         module = ".".join(parts[:split])
-        if module not in sys.modules:
-            import_project_module(module)
+        import_project_module(module)  # Also waits for another thread that is importing it.
         found: object = sys.modules.get(module)
         for name in parts[split:]:
             # A plain getattr could make a lazy module import something.
@@ -48,6 +48,13 @@ def find_class(path: str) -> type | None:
     return None
 
 
+def wait_for_module_of(cls: type) -> None:
+    """A class registers itself before its decorators and the rest of its module have run."""
+    if cls.__module__ in sys.modules:
+        import_module(cls.__module__)
+
+
+@lru_cache(maxsize=1024)
 def require_class(path: str) -> type:
     found = find_class(path)
     if found is None:

@@ -65,7 +65,7 @@ class Previewer:
         return self._dict(entries_of(data), depth)
 
     def _list(self, items: list[Any], depth: int) -> list[Any]:
-        shown = []
+        shown: list[Any] = []
         for item in items:
             if self._values_left <= 0:
                 return [*shown, Bare(f"… {len(items) - len(shown):,} more")]
@@ -73,7 +73,7 @@ class Previewer:
         return shown
 
     def _dict(self, entries: Iterable[tuple[Any, Any]], depth: int) -> dict[str, Any]:
-        shown = {}
+        shown: dict[str, Any] = {}
         for key, value in entries:
             if self._values_left <= 0:
                 return {**shown, _MORE: _MORE}

@@ -3,7 +3,7 @@ import builtins
 from functools import lru_cache
 from typing import Any, ClassVar
 
-from django_activejob.arguments.imports import find_class
+from django_activejob.arguments.imports import find_class, wait_for_module_of
 from django_activejob.errors import InvalidOption, UnreadableJob
 from django_activejob.text import class_path, quoted
 
@@ -43,6 +43,7 @@ class ArgumentSerializer:
         cls.name = vars(cls).get("name", class_path(cls))
         _by_name[cls.name] = cls()
         serializer_for.cache_clear()
+        serializer_named.cache_clear()
 
     def serialize(self, value: Any) -> Any:
         raise NotImplementedError(f"{self.name} needs a serialize(value) method.")
@@ -73,6 +74,7 @@ def serializer_for(cls: type) -> ArgumentSerializer | None:
     return next((each for each in builtin if each.handles(cls)), None)
 
 
+@lru_cache(maxsize=1024)
 def serializer_named(name: str) -> ArgumentSerializer:
     if name not in _by_name:
         find_class(name)  # Importing its module defines it.
@@ -81,4 +83,5 @@ def serializer_named(name: str) -> ArgumentSerializer:
             f"This process has no argument serializer {quoted(name)}. "
             "Define it in, or import it from, an app's jobs module."
         )
+    wait_for_module_of(type(_by_name[name]))
     return _by_name[name]

@@ -92,7 +92,7 @@ def _check(job: "ApplicationJob") -> None:
             f"perform_all_later() takes job instances, such as SendReceipt(order), "
             f"but got {'a class' if isinstance(job, type) else f'a {type(job).__name__}'}."
         )
-    cls = type(job)
+    cls: Any = type(job)
     if job._payload is not None:
         raise EnqueueError(
             f"{job!r} was enqueued already. Call perform_later() for a new job, "

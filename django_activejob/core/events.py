@@ -1,5 +1,6 @@
 """One log line and one signal for each event in a job's life."""
 import logging
+import traceback
 from typing import TYPE_CHECKING, Any, Sequence
 
 from django.dispatch import Signal
@@ -134,7 +135,10 @@ def _log(
         "duration": duration,
     }
     subject = shorten(one_line(f"{job.job_name} {job.job_id} [{job.queue_name}]"), 400)
-    logger.log(level, text, subject, *details, extra=extra, exc_info=exc_info)
+    try:
+        logger.log(level, text, subject, *details, extra=extra, exc_info=exc_info)
+    except Exception:  # A broken handler, such as mail to the admins, must not decide a job's fate.
+        traceback.print_exc(chain=False)
 
 
 class _WithArguments:

@@ -52,8 +52,7 @@ def run(
         events.ended(outcome)
         return outcome
 
-    assert job._payload is not None
-    return contextvars.copy_context().run(locale.call_in, job._payload, attempt)
+    return contextvars.copy_context().run(lambda: locale.call_in(payloads.of(job), attempt))
 
 
 def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outcome:

@@ -1,7 +1,7 @@
 """Decide what becomes of a job that raised."""
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from django_activejob.core import clock, payloads, rules, waits
 from django_activejob.core.calling import call
@@ -73,7 +73,7 @@ def _apply(rule: rules.Rule, matched: BaseException, outcome: Outcome, may_retry
 
 
 def _count_failure(job: "ApplicationJob", counter: str) -> int:
-    payload = _payload_of(job)
+    payload = payloads.of(job)
     counts = payload["exception_executions"]
     payload["exception_executions"] = {**counts, counter: counts.get(counter, 0) + 1}
     return payload["exception_executions"][counter]
@@ -88,7 +88,7 @@ def _retry(outcome: Outcome, when: datetime, changes: Options) -> None:
         job.queue_name = with_prefix(changes.queue)
     if changes.priority is not None:
         job.priority = changes.priority
-    _payload_of(job).update(
+    payloads.of(job).update(
         queue_name=payloads.queue_name_of(job),
         priority=payloads.priority_of(job),
         executions=job.executions,
@@ -100,7 +100,7 @@ def _retry(outcome: Outcome, when: datetime, changes: Options) -> None:
 
 def _postpone(outcome: Outcome) -> None:
     """Try again soon, with no attempt used: for ever in an outage, and for a while in a deploy."""
-    payload, now = _payload_of(outcome.job), clock.now()
+    payload, now = payloads.of(outcome.job), clock.now()
     waited = timedelta(0)
     if isinstance(outcome.error, UnreadableJob):
         since = payload["unreadable_since"] = payload.get("unreadable_since") or now.isoformat()
@@ -127,8 +127,3 @@ def _fail(outcome: Outcome, raised: BaseException) -> None:
         outcome.error = raised
     elif raised is not outcome.error:
         outcome.handler_error = raised
-
-
-def _payload_of(job: "ApplicationJob") -> dict[str, Any]:
-    assert job._payload is not None
-    return job._payload

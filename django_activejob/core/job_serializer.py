@@ -15,7 +15,7 @@ class JobSerializer(ArgumentSerializer):
     name = PYTHON + "Job"
 
     def serialize(self, job: ApplicationJob) -> dict[str, Any]:
-        cls = job.__class__
+        cls: Any = job.__class__
         try:
             signature.check_arguments(job)
             registry.require_findable(cls)

@@ -12,6 +12,8 @@ from django_activejob.text import quoted
 
 T = TypeVar("T")
 
+_usable_zones: dict[str, tzinfo] = {}
+
 
 def current() -> dict[str, str | None]:
     return {
@@ -36,14 +38,12 @@ def require_known_zone(payload: Mapping[str, Any]) -> None:
             raise UnreadableJob(f"This process has no time zone {quoted(name)}.") from error
 
 
-_usable_zones: dict[str, tzinfo] = {}
-
-
 def _zone(payload: Mapping[str, Any]) -> tzinfo | None:
     return _usable_zones.get(payload.get("timezone") or "")
 
 
 def _language(payload: Mapping[str, Any]) -> str:
-    language = payload.get("locale")
-    is_usable = language and language_code_re.match(language.replace("_", "-"))
-    return language if is_usable else settings.LANGUAGE_CODE
+    language = payload.get("locale") or ""
+    return (
+        language if language_code_re.match(language.replace("_", "-")) else settings.LANGUAGE_CODE
+    )

@@ -47,7 +47,7 @@ def build(job: "ApplicationJob") -> Payload:
     ]
     if job.kwargs:
         arguments.append(encoder.encode_keywords(job.kwargs))
-    payload = {
+    payload: Payload = {
         "job_class": job.job_name,
         "job_id": job.job_id,
         "provider_job_id": None,
@@ -62,7 +62,7 @@ def build(job: "ApplicationJob") -> Payload:
     }
     if job.metadata != {}:
         payload["metadata"] = encode_metadata(job, encoder)
-    if job.job_name != class_path(cls) and hasattr(cls, "perform"):
+    if job.job_name != class_path(cls):
         payload["job_module"] = cls.__module__
     return payload
 
@@ -74,9 +74,8 @@ def encode_metadata(job: "ApplicationJob", encoder: Encoder) -> Any:
 
 def refresh_metadata(job: "ApplicationJob") -> None:
     """Let what a run did to the metadata reach the next run."""
-    assert job._payload is not None
-    if "metadata" in vars(job) and (job.metadata or "metadata" in job._payload):
-        job._payload["metadata"] = encode_metadata(job, Encoder(job.job_name))
+    if "metadata" in vars(job) and (job.metadata or "metadata" in of(job)):
+        of(job)["metadata"] = encode_metadata(job, Encoder(job.job_name))
 
 
 def queue_name_of(job: "ApplicationJob") -> str:
@@ -88,6 +87,12 @@ def queue_name_of(job: "ApplicationJob") -> str:
 def priority_of(job: "ApplicationJob") -> int:
     priority = job.priority() if callable(job.priority) else job.priority
     return checked(job.job_name, "priority", checked_priority, 0 if priority is None else priority)
+
+
+def of(job: "ApplicationJob") -> Payload:
+    """The payload of a job that has been enqueued or received."""
+    assert job._payload is not None
+    return job._payload
 
 
 def write(job: "ApplicationJob") -> Payload:
@@ -155,16 +160,14 @@ def read_time(text: str | None) -> datetime | None:
 
 def load_arguments(job: "ApplicationJob") -> tuple[tuple[Any, ...], dict[str, Any]]:
     """Decode ``args`` and ``kwargs`` together, so that their records share queries."""
-    assert job._payload is not None
-    positional, keywords = split_keywords(job._payload["arguments"])
+    positional, keywords = split_keywords(of(job)["arguments"])
     args, kwargs = _decode(job, [positional, keywords])
     loaded = vars(job)
     return loaded.setdefault("args", tuple(args)), loaded.setdefault("kwargs", kwargs or {})
 
 
 def load_metadata(job: "ApplicationJob") -> dict[str, Any]:
-    assert job._payload is not None
-    return _decode(job, job._payload["metadata"])
+    return _decode(job, of(job)["metadata"])
 
 
 def _decode(job: "ApplicationJob", data: Any) -> Any:

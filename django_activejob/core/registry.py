@@ -12,6 +12,7 @@ from django_activejob.arguments.imports import (
     has_importable_name,
     import_project_module,
     is_project_module,
+    wait_for_module_of,
 )
 from django_activejob.errors import EnqueueError, InvalidOption, UnreadableJob
 from django_activejob.text import class_path, quoted
@@ -35,6 +36,7 @@ def register(cls: type["ApplicationJob"]) -> None:
             f"printable characters, not {quoted(name)}."
         )
     _classes.setdefault(name, {})[class_path(cls)] = cls
+    find.cache_clear()
     if not apps.ready:
         _defined_at_start_up.add(cls)
 
@@ -54,23 +56,24 @@ def _import_with_submodules(name: str) -> None:
 
 
 def all_classes() -> Iterator[type["ApplicationJob"]]:
-    return (cls for namesakes in list(_classes.values()) for cls in namesakes.values())
+    return (cls for namesakes in list(_classes.values()) for cls in list(namesakes.values()))
 
 
+@lru_cache(maxsize=1024)
 def find(name: str, module: str | None = None) -> type["ApplicationJob"]:
     """The class for a name from a queue. ``module`` is where the sender had it."""
     if name not in _classes and module:
         import_project_module(module)
     if name not in _classes:
-        found = find_class(name)
-        for cls in all_classes():
-            if cls is found:
-                return cls
+        at_that_path = find_class(name)
+        name = next((cls.job_name for cls in all_classes() if cls is at_that_path), name)
     if name not in _classes:
         raise UnreadableJob(f"This process has no job class {quoted(name)}.")
-    if len(_classes[name]) > 1:
+    cls, *namesakes = _classes[name].values()
+    if namesakes:
         raise UnreadableJob(_describe_clash(name))
-    return next(iter(_classes[name].values()))
+    wait_for_module_of(cls)
+    return cls
 
 
 def require_own_name(cls: type["ApplicationJob"]) -> None:

@@ -40,8 +40,10 @@ class Reporter:
         return Report(shorten(one_line(class_path(type(error))), 190), message, printable(text))
 
     def message(self, error: BaseException) -> str:
+        if (text := _text_of(error)) is None:
+            return "(its __str__ raised an error)"
         # The margin keeps a secret whole when it straddles the cut.
-        text = _text_of(error)[: LONGEST_MESSAGE + self._longest_secret + 1024]
+        text = text[: LONGEST_MESSAGE + self._longest_secret + 1024]
         return shorten(printable(cut_secrets(text, self._secrets)), LONGEST_MESSAGE)
 
     def headline(self, error: BaseException) -> str:
@@ -67,11 +69,12 @@ def _from_the_projects_code(frames: TracebackType | None) -> TracebackType | Non
     return frames
 
 
-def _text_of(error: BaseException) -> str:
+def _text_of(error: BaseException) -> str | None:
+    """None when the error cannot even be printed."""
     try:
         return str.__str__(str(error))
     except BaseException:
-        return f"<str() of the {type(error).__name__} failed>"
+        return None
 
 
 def _cleaned(

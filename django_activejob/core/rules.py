@@ -1,7 +1,7 @@
 """Declare what happens when a job raises, and find the rule for an error."""
 import inspect
 from dataclasses import dataclass
-from typing import Any, Callable, Iterator, TypeVar
+from typing import Any, Callable, Iterator, Type, TypeVar, Union
 
 from django_activejob.core.options import Options, checked
 from django_activejob.core.queues import checked_priority, checked_queue_name
@@ -12,7 +12,7 @@ from django_activejob.text import class_path, quoted
 
 C = TypeVar("C", bound=type)
 F = TypeVar("F", bound=Callable[..., Any])
-Errors = type[BaseException] | tuple[type[BaseException], ...]
+Errors = Union[Type[BaseException], tuple[Type[BaseException], ...]]
 Handler = Callable[[Any, Any], object]
 
 _RULES = "_activejob_rules"

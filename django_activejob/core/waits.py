@@ -47,9 +47,9 @@ def make_wait(wait: object, jitter: float) -> Wait:
 def moment_after(wait: object) -> datetime:
     """When to retry, given what a Wait returned. A time in the past means now."""
     now = clock.now()
-    if isinstance(wait, datetime):
-        return max(clock.to_utc(wait), now)
     try:
+        if isinstance(wait, datetime):
+            wait = clock.to_utc(wait) - now
         return max(now + to_timedelta(wait), now)
     except ValueError as error:
         raise ValueError(f"The result of wait, unless it is a datetime, {error}") from None

@@ -19,6 +19,13 @@ def time_for_column(moment: datetime, connection: Any) -> datetime | str:
     return moment if connection.vendor == "postgresql" else str(moment)[: -len("+00:00")]
 
 
+def text_for_column(text: str, connection: Any) -> str:
+    """Spell out the characters that the database, or Django's connection to it, would refuse."""
+    charset = connection.settings_dict["OPTIONS"].get("charset")
+    is_narrow = connection.vendor == "mysql" and charset != "utf8mb4"
+    return escape(_REFUSED_BY_THREE_BYTE_UTF8 if is_narrow else _REFUSED, text)
+
+
 class UTCDateTimeField(models.DateTimeField):
     """Stored in UTC even without ``USE_TZ``, since local time repeats an hour each autumn.
 
@@ -57,7 +64,7 @@ class JobIdField(models.UUIDField):
 
 
 class _AnyText(models.Field):
-    """Takes any text, spelling out the characters that the database would refuse."""
+    """Takes any text, so that recording an error cannot fail."""
 
     type_suffixes = {"mysql": " CHARACTER SET utf8mb4"}
 
@@ -66,11 +73,7 @@ class _AnyText(models.Field):
 
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
         text = super().get_db_prep_value(value, connection, prepared)
-        if not isinstance(text, str):
-            return text
-        charset = connection.settings_dict["OPTIONS"].get("charset")
-        is_narrow = connection.vendor == "mysql" and charset != "utf8mb4"
-        return escape(_REFUSED_BY_THREE_BYTE_UTF8 if is_narrow else _REFUSED, text)
+        return text_for_column(text, connection) if isinstance(text, str) else text
 
     def get_db_prep_save(self, value: Any, connection: Any) -> Any:
         text = super().get_db_prep_save(value, connection)

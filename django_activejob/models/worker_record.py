@@ -11,7 +11,7 @@ from django_activejob.models.fields import AnyTextField, NameField, UTCDateTimeF
 class DatabaseClock(models.Func):
     """Seconds since 1970 on the database's clock, which is the one that all hosts share."""
 
-    output_field = models.FloatField()
+    output_field: Any = models.FloatField()
     templates = {
         "postgresql": "EXTRACT(EPOCH FROM CLOCK_TIMESTAMP())",
         "mysql": "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) / 1e6)",

@@ -5,7 +5,9 @@ from django.db.models import Q, QuerySet
 
 from django_activejob.core.queues import with_prefix
 from django_activejob.models import JobRecord, State
-from django_activejob.text import did_you_mean, one_line, quoted
+from django_activejob.models.base import job_connection
+from django_activejob.models.fields import text_for_column
+from django_activejob.text import did_you_mean, printable, quoted
 
 _ORDERS: dict[str, tuple[str, ...]] = {
     State.SCHEDULED: ("finished_at", "scheduled_at"),
@@ -44,10 +46,10 @@ def matching(
     if queue is not None:
         records = records.filter(queue_name__in=[queue.strip(), with_prefix(queue.strip())])
     if job is not None:
-        name = one_line(job.strip())
+        name = _as_stored(job)
         records = records.filter(Q(job_class__iexact=name) | Q(job_class__iendswith=f".{name}"))
     if error is not None:
-        records = records.filter(_error_contains(one_line(error.strip())))
+        records = records.filter(_error_contains(_as_stored(error)))
     return records
 
 
@@ -55,7 +57,7 @@ def search(records: QuerySet, text: str) -> QuerySet:
     """By job id, class or error. Never by arguments, or it would let people guess masked ones."""
     if job_id := _as_job_id(text):
         return records.filter(job_id=job_id)
-    for word in one_line(" ".join(text.split())).split()[:20]:
+    for word in map(_as_stored, text.split()[:20]):
         records = records.filter(
             Q(job_class__icontains=word) | _error_contains(word) | _job_id_starts_with(word)
         )
@@ -65,6 +67,10 @@ def search(records: QuerySet, text: str) -> QuerySet:
 def in_useful_order(state: str | None) -> tuple[str, ...]:
     """Waiting jobs by who is next, ended ones by who was last, and others newest first."""
     return _ORDERS.get((state or "").strip().lower(), ("-pk",))
+
+
+def _as_stored(text: str) -> str:
+    return text_for_column(printable(text.strip()), job_connection())
 
 
 def _error_contains(text: str) -> Q:

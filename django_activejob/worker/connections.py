@@ -10,13 +10,13 @@ from django_activejob.core.job import ApplicationJob
 from django_activejob.core.transactions import is_in_transaction
 from django_activejob.errors import UnfinishedTransaction
 
-# A server may drop a connection while it is idle. Asking costs a round trip, so not before each job.
+# A server may drop an idle connection. Asking costs a round trip, so not before each job.
 CHECK_EVERY = 0.2
 
 
 class ThreadConnections:
     def __init__(self) -> None:
-        self._connections: list[Any] = db.connections.all()
+        self._connections: list[Any] = list(db.connections.all())
         self._checked_at = 0.0
 
     def guard(self, perform: Performer, job: ApplicationJob) -> Any:

@@ -1,4 +1,5 @@
 """Enqueue by writing rows."""
+from contextlib import suppress
 from datetime import datetime
 from typing import Sequence
 
@@ -40,7 +41,8 @@ class DatabaseAdapter:
                 inserting.insert(rows)
             except (db.OperationalError, db.InterfaceError):
                 # The caller cannot try again, and an idle connection may just have been dropped.
-                db.connections[conf.get("DATABASE")].close()
+                with suppress(db.Error):
+                    db.connections[conf.get("DATABASE")].close()
                 inserting.insert(rows)
 
         after_commit(transactions, jobs, insert_after_commit)

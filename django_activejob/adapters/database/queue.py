@@ -9,7 +9,7 @@ from django_activejob.adapters.database import claiming
 from django_activejob.adapters.database.adapter import DatabaseAdapter
 from django_activejob.adapters.database.claiming import Claim
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
-from django_activejob.core import clock, events, receiving
+from django_activejob.core import clock, events, payloads, receiving
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
@@ -44,7 +44,7 @@ class DatabaseQueue:
             if job._load_error is None and not _runs_here(adapter := get_adapter(type(job))):
                 return Done(hold, _send_to(adapter, job, hold))
             outcome = delivery.run(job, delivery.store_through(hold), guard)
-        except BaseException as error:  # From a logging handler, say: the job's own are dealt with.
+        except BaseException as error:  # Not the job's own, which are dealt with: a bad adapter, say.
             outcome = Outcome(job, State.FAILED, error=error)
         if outcome is None:
             return None
@@ -84,8 +84,7 @@ def _runs_here(adapter: object) -> bool:
 
 def _send_to(adapter: Any, job: ApplicationJob, hold: Hold) -> Receipt:
     """A row names no adapter: its class does, now that it is due. The claim is the lease."""
-    assert job._payload is not None
-    job._payload[delivery.RECORD_KEY] = hold.pk
+    payloads.of(job)[delivery.RECORD_KEY] = hold.pk
     job.scheduled_at = None
     try:
         adapter.enqueue(job)

@@ -2,7 +2,7 @@ import json
 from argparse import SUPPRESS
 from typing import Any, Callable, Iterable, Sequence
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import QuerySet
 
@@ -73,8 +73,8 @@ class Command(BaseCommand):
         when.add_argument("--wait", type=float, metavar="SECONDS")
         when.add_argument("--wait-until", metavar="TIME", help="Such as '2030-03-01 14:30'.")
 
-    def handle(self, *args: Any, action: str, **options: Any) -> None:
-        self.options = options
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.options, action = options, options["action"]
         if action != "enqueue":
             require_job_tables()
         try:
@@ -145,7 +145,8 @@ class Command(BaseCommand):
             chosen = self._matching(state)
         if wrong:
             raise CommandError(
-                f"{wrong[0]}, and only these can be {done}: {', '.join(states)}. Nothing was changed."
+                f"{wrong[0]}, so nothing was changed. A job can be {done} when it is "
+                f"{', '.join(states[:-1])} or {states[-1]}."
             )
         return chosen
 

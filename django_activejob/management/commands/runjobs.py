@@ -1,7 +1,7 @@
 from argparse import ArgumentTypeError
 from typing import Any, Callable
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_activejob.core.events import logger
 from django_activejob.core.queues import QueuePattern

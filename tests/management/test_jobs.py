@@ -1,0 +1,185 @@
+"""``manage.py jobs``."""
+import io
+import json
+import uuid
+from datetime import datetime, timezone
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from django_activejob import ApplicationJob, operations
+from django_activejob.global_id import to_global_id
+from django_activejob.models import JobRecord
+from tests.sample.jobs import Noop, Raise, RaiseTwice
+from tests.sample.models import Order
+from tests.support import ledger
+from tests.support.project import record_of
+from tests.support.waiting import wait_until
+
+
+def jobs(*arguments):
+    out = io.StringIO()
+    call_command("jobs", *arguments, stdout=out, stderr=out)
+    return out.getvalue()
+
+
+def listed(*options):
+    return [job["job_id"] for job in json.loads(jobs("list", "--json", *options))]
+
+
+def failed(job):
+    ApplicationJob.execute(job.serialize())
+    return job
+
+
+def test_status_counts_states_and_queues_and_lists_workers(any_project):
+    failed(Raise())
+    first = Noop.set(queue="mail").perform_later()
+    Noop.set(queue="mail").perform_later()
+    assert "No worker is running. Start one with" in jobs("status")
+    any_project.start_worker("--queues=default")
+    wait_until(operations.live_workers)
+
+    status = json.loads(jobs("status", "--json"))
+
+    assert {state: n for state, n in status["states"].items() if n} == {"queued": 2, "failed": 1}
+    [queue], [worker] = status["queues"], status["workers"]
+    assert (queue["name"], queue["queued"], worker["queues"]) == ("mail", 2, "default")
+    assert queue["oldest_due_at"][:23] == first.enqueued_at.isoformat(timespec="milliseconds")[:23]
+    assert ["mail", "2"] in [line.split()[:2] for line in jobs("status").splitlines()]
+
+
+def test_list_filters_by_what_people_type(any_project):
+    wanted = failed(Raise("Disk is full").set(queue="mail"))
+    Noop.perform_later()
+
+    for option in ["--state= Failed", "--queue=mail ", "--job=raise", "--error=DISK is"]:
+        assert listed(option) == [wanted.job_id], option
+    assert listed(f"--job={Raise.job_name}", "--error=RuntimeError") == [wanted.job_id]
+    assert jobs("list", "--state=running") == "No job matches.\n"
+
+
+def test_list_says_when_it_leaves_jobs_out(project):
+    for _ in range(3):
+        Noop.perform_later()
+
+    assert "These are the first 2" in jobs("list", "--limit=2")
+    assert len(listed("--limit=0")) == 3
+
+
+def test_an_error_cannot_forge_a_row_or_steer_the_terminal(project):
+    job = failed(Raise("one\ntwo \x1b[2J"))
+
+    assert len(jobs("list").splitlines()) == 2
+    assert "\x1b" not in jobs("list") + jobs("show", job.job_id)
+
+
+def test_show_gives_arguments_and_tracebacks(any_project):
+    order = Order.objects.create()
+    job = failed(RaiseTwice("boom", order=order))
+
+    shown = jobs("show", f" {job.job_id.upper().replace('-', '')} ")
+
+    assert f"order    {to_global_id(order)}" in shown
+    assert "Attempt 1 failed at" in shown and "raise RuntimeError(message)" in shown
+    assert json.loads(jobs("show", job.job_id, "--json"))["state"] == "retrying"
+
+
+def test_retry_and_discard_take_ids_or_all_that_match(any_project):
+    first, second, other = failed(Raise("a")), failed(Raise("a")), failed(Raise("b"))
+    scheduled = Noop.set(wait=600).perform_later()
+
+    assert jobs("discard", first.job_id, "--no-input") == "Discarded 1 job.\n"
+    assert jobs("retry", "--all", "--error=a", "--job=Raise", "--no-input") == "Retried 1 job.\n"
+
+    states = [record_of(job).state for job in (first, second, other, scheduled)]
+    assert states == ["discarded", "queued", "failed", "scheduled"]
+    assert jobs("retry", "--all", "--state=scheduled", "--no-input") == "Retried 1 job.\n"
+
+
+@pytest.mark.parametrize(
+    "answer, code, state", [(" Yes\n", 0, "queued"), ("\n", 1, "failed"), ("", 1, "failed")]
+)
+def test_it_asks_first(project, answer, code, state):
+    job = failed(Raise())
+
+    command = project.manage("jobs", "retry", "--all", input=answer)
+
+    assert (command.wait(), record_of(job).state) == (code, state)
+    assert "Retry 1 job? [y/N]" in command.output and "Traceback" not in command.output
+
+
+def test_one_wrong_id_changes_nothing(project):
+    job, queued = failed(Raise()), Noop.perform_later()
+
+    for wrong, message in [
+        (queued.job_id, "is queued, so nothing was changed"),
+        (str(uuid.uuid4()), "There is no job"),
+        ("42", "'42' is not a job id"),
+    ]:
+        with pytest.raises(CommandError, match=message):
+            jobs("retry", job.job_id, wrong, "--no-input")
+
+    assert record_of(job).state == "failed"
+
+
+def test_enqueue_reads_json_global_ids_and_text(project):
+    order = Order.objects.create()
+    words = [
+        "7",
+        "007",
+        "NaN",
+        "True",
+        '"a=b"',
+        "http://x/?a=b",
+        f"order={to_global_id(order)}",
+        "ids=[1]",
+    ]
+
+    jobs(
+        "enqueue", "noop", *words, "--queue=slow", "--priority=-1", "--wait-until=2030-07-01 12:00"
+    )
+
+    record = JobRecord.objects.get()
+    job = ApplicationJob.deserialize(record.payload)
+    assert job.args == (7, "007", "NaN", True, "a=b", "http://x/?a=b")
+    assert job.kwargs == {"order": order, "ids": [1]}
+    assert (record.queue_name, record.priority) == ("slow", -1)
+    assert record.scheduled_at == datetime(2030, 7, 1, 10, tzinfo=timezone.utc)
+
+
+def test_an_enqueued_job_runs(project):
+    job_id = json.loads(jobs("enqueue", "Legacy::NoteJob", "text=hello", "--json"))["job_id"]
+
+    project.drain()
+
+    assert (ledger.read(), listed("--state=finished")) == (["hello"], [job_id])
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["list", "--state=faild"], "Did you mean 'failed'"),
+        (["retry"], "either job ids, or --all"),
+        (["retry", "--state=failed"], "either job ids, or --all"),
+        (["discard", "--all", "--state=running"], "A job can be discarded when it is scheduled"),
+        (["enqueue", "Nooop"], "Did you mean 'Noop'"),
+        (["enqueue", "Echo"], "missing a required argument"),
+        (["enqueue", "Echo", "{'a': 1}"], "not valid JSON.*double quotes"),
+        (["enqueue", "Echo", "gid://django/sample.Order/404"], "no longer exists"),
+        (["enqueue", "Noop", "--wait=nan"], "finite"),
+        (["enqueue", "Noop", "--wait-until=01/02/2030"], "year first"),
+    ],
+)
+def test_bad_input_is_explained(project, arguments, message):
+    with pytest.raises(CommandError, match=message):
+        jobs(*arguments)
+
+    assert not JobRecord.objects.exists()
+
+
+def test_a_usage_error_has_no_traceback(project):
+    command = project.manage("jobs", "show")
+
+    assert command.wait() == 2
+    assert "usage:" in command.output and "Traceback" not in command.output

@@ -1,0 +1,57 @@
+"""Jobs that many tests use. The others are beside their tests."""
+from django_activejob import ApplicationJob, retry_on
+from tests.sample.models import Order
+from tests.support import ledger
+
+
+class Noop(ApplicationJob):
+    def perform(self, /, *args, **kwargs):
+        pass
+
+
+class Note(ApplicationJob):
+    """Writes its text in the ledger."""
+
+    def perform(self, text="ran"):
+        ledger.write(text)
+
+
+class Echo(ApplicationJob):
+    track_status = True
+
+    def perform(self, value):
+        return value
+
+
+class Rename(ApplicationJob):
+    def perform(self, order: Order, name="renamed"):
+        order.name = name
+        order.save()
+
+
+class Fails(ApplicationJob):
+    def perform(self, number):
+        raise ValueError(number)
+
+
+class Raise(ApplicationJob):
+    """Fails until the ledger says "mended"."""
+
+    def perform(self, message="boom", /, *args, **kwargs):
+        ledger.write("ran")
+        if "mended" not in ledger.read():
+            raise RuntimeError(message)
+
+
+@retry_on(RuntimeError, wait=3600, attempts=2, jitter=0)
+class RaiseTwice(Raise):
+    pass
+
+
+class Hold(ApplicationJob):
+    """Runs until the ledger says "go"."""
+
+    def perform(self, name="held"):
+        ledger.write(f"{name} started")
+        ledger.wait_for("go")
+        ledger.write(f"{name} ended")

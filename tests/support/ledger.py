@@ -1,0 +1,19 @@
+"""A list that a test and its jobs share, across processes and outside any transaction."""
+import json
+import os
+
+from tests.support.waiting import wait_until
+
+
+def write(entry):
+    with open(os.environ["TEST_LEDGER"], "a") as file:
+        file.write(json.dumps(entry) + "\n")
+
+
+def read():
+    with open(os.environ["TEST_LEDGER"]) as file:
+        return [json.loads(line) for line in file if line.endswith("\n")]
+
+
+def wait_for(*entries):
+    wait_until(lambda: all(entry in read() for entry in entries))

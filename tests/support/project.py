@@ -1,0 +1,100 @@
+"""The sample project on one set of databases, seen from the test and from other processes."""
+import copy
+import json
+import sys
+from contextlib import ExitStack
+
+from django.apps import apps
+from django.contrib.contenttypes.models import ContentType
+from django.core.management import call_command
+from django.db import connections
+from django.test import override_settings
+from django.utils import timezone
+
+from django_activejob.models import JobRecord
+from tests.support.processes import Process
+
+_KEPT_TABLES = {"auth.Permission", "contenttypes.ContentType"}
+
+
+def connect_to(databases):
+    for alias, settings in databases.items():
+        connections[alias].close()
+        connections.settings[alias] = copy.deepcopy(settings)
+        del connections[alias]
+    ContentType.objects.clear_cache()
+
+
+def migrate(databases):
+    connect_to(databases)
+    for alias in databases:
+        call_command("migrate", database=alias, run_syncdb=True, verbosity=0)
+
+
+class Project(ExitStack):
+    def __init__(self, server):
+        super().__init__()
+        self.server = server
+        self._settings = {"DATABASES": server.databases()}
+        connect_to(server.databases())
+        self.callback(self._empty_tables)
+
+    def configure(self, **settings):
+        """Change settings here, and in the processes that are started from now on."""
+        self._settings.update(settings)
+        self.enter_context(override_settings(**settings))
+        connect_to(self._settings["DATABASES"])
+
+    def python(self, *arguments, input="", settings={}):
+        env = {
+            "DJANGO_SETTINGS_MODULE": "tests.settings",
+            "TEST_SETTINGS": json.dumps({**self._settings, **settings}),
+        }
+        return self.enter_context(Process([sys.executable, *arguments], env, input=input))
+
+    def manage(self, *arguments, **options):
+        return self.python("-m", "django", *arguments, **options)
+
+    def start_worker(self, *arguments, **options):
+        worker = self.manage("runjobs", "--processes=1", *arguments, **options)
+        worker.wait_for_output("Serving")
+        return worker
+
+    def drain(self, *arguments, **options):
+        """Run all that is due in a real worker, and return what it printed."""
+        return self.manage("runjobs", "--burst", "--processes=1", *arguments, **options).succeed()
+
+    def _empty_tables(self):
+        connect_to(self.server.databases())
+        for connection in connections.all():
+            with connection.cursor() as cursor:
+                for model in _dependents_first():
+                    cursor.execute(f"DELETE FROM {model._meta.db_table}")
+            connection.close()
+
+
+def _dependents_first():
+    models = [
+        model
+        for model in apps.get_models(include_auto_created=True)
+        if model._meta.label not in _KEPT_TABLES and not model._meta.proxy
+    ]
+    return sorted(models, key=lambda model: not any(f.is_relation for f in model._meta.fields))
+
+
+def record_of(job):
+    return JobRecord.objects.get(job_id=job.job_id)
+
+
+def make_due():
+    """Skip the waits of all scheduled and retrying jobs."""
+    JobRecord.objects.filter(state__in=["scheduled", "retrying"]).update(
+        scheduled_at=timezone.now()
+    )
+
+
+def rewrite_payload(job, old, new):
+    """Make a stored job look as if another version of the code had written it."""
+    payload = record_of(job).payload
+    assert old in payload
+    JobRecord.objects.filter(job_id=job.job_id).update(payload=payload.replace(old, new))

@@ -1,0 +1,86 @@
+import io
+
+import pytest
+from django.core import checks
+from django.core.management import call_command
+
+from tests.sample.jobs import Noop
+from tests.sample.jobs.moved import Moved
+
+
+class OnlyTheShop:
+    def allow_migrate(self, db, app_label, **hints):
+        return app_label == "sample"
+
+
+def problems():
+    return [f"{each.id} {each.msg}" for each in checks.run_checks(tags=["activejob"])]
+
+
+def test_a_correct_project_has_no_problem_or_warning_on_any_database(any_project, settings):
+    settings.ACTIVEJOB = {"KEEP_FINISHED": 0, "WORKER_LOST_AFTER": 2.5, "DATABASE": "default"}
+
+    assert checks.run_checks(databases=["default"]) == []
+
+
+def test_the_migration_matches_the_models(project):
+    out = io.StringIO()
+
+    call_command("makemigrations", "activejob", check=True, dry_run=True, stdout=out)
+
+    assert "No changes" in out.getvalue()
+
+
+@pytest.mark.parametrize(
+    "value, message",
+    [
+        ([], "must be a dict"),
+        ({"keep_finished": 1}, "no key 'keep_finished'. Did you mean 'KEEP_FINISHED'?"),
+        ({"KEEP_FINISHED": "1 day"}, "seconds or a timedelta, not '1 day'"),
+        ({"KEEP_FINISHED": -1}, "zero or more"),
+        ({"WORKER_LOST_AFTER": 0}, "more than zero"),
+        ({"DATABASE": "jobs"}, "an alias in DATABASES (default, other), not 'jobs'"),
+        ({"GLOBAL_ID_APP": "my_app"}, "letters, digits and hyphens"),
+        ({"GLOBAL_ID_MODELS": {"Order": "shop.Order"}}, "installed models"),
+        ({"QUEUE_NAME_PREFIX": 1}, "must be a string"),
+    ],
+)
+def test_a_wrong_setting_is_reported(settings, value, message):
+    settings.ACTIVEJOB = value
+
+    [problem] = problems()
+
+    assert problem.startswith("activejob.E002") and message in problem
+
+
+def test_a_router_that_keeps_the_tables_away_is_reported(settings):
+    settings.DATABASE_ROUTERS = [OnlyTheShop()]
+
+    assert [problem[:14] for problem in problems()] == ["activejob.E003"]
+
+
+@pytest.mark.parametrize(
+    "body, expected",
+    [
+        ({"queue_adapter": "inlien"}, "E001 tests.test_checks.Odd.queue_adapter is 'inlien'"),
+        ({"job_name": Moved.job_name}, "E005"),
+        ({"timeout": "5"}, "E006 tests.test_checks.Odd: timeout must be a number"),
+        ({"queue_name": "q" * 101}, "E006"),
+        ({"priority": "high"}, "E006"),
+    ],
+)
+def test_a_wrong_job_class_is_reported(body, expected):
+    type("Odd", (Noop,), {"__module__": __name__, **body})
+
+    [problem] = problems()
+
+    assert problem.startswith(f"activejob.{expected}")
+
+
+def test_atomic_needs_the_job_tables_on_the_default_database(settings):
+    class Careful(Noop):
+        atomic = True
+
+    settings.ACTIVEJOB = {"DATABASE": "other"}
+
+    assert any("E007" in problem and "Careful" in problem for problem in problems())
