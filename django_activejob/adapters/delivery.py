@@ -7,7 +7,7 @@ from django.db import transaction
 from django_activejob import conf
 from django_activejob.adapters import receipts
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
-from django_activejob.core import clock, events, receiving
+from django_activejob.core import clock, events, locale, receiving
 from django_activejob.core.execution import Performer, perform_with_callbacks
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State, Superseded
@@ -23,6 +23,7 @@ Guard = Callable[[Performer, ApplicationJob], Any]
 RECORD_KEY = "record_id"  # In the payload of a job that has a row.
 
 
+@locale.preserved()
 def execute(data: Any) -> None:
     """``ApplicationJob.execute``."""
     job = receiving.receive(data, overrides={})

@@ -3,7 +3,7 @@ from datetime import datetime
 from typing import NoReturn, Sequence
 
 from django_activejob.arguments import wire
-from django_activejob.core import execution, payloads
+from django_activejob.core import execution, locale, payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import State
 from django_activejob.errors import EnqueueError
@@ -17,6 +17,7 @@ class InlineAdapter:
     follows_transactions = True
     runs_in_caller = True
 
+    @locale.preserved()
     def enqueue(self, job: ApplicationJob) -> None:
         if not hasattr(job, "perform"):
             raise EnqueueError(f"{job.job_name} has no perform method, so it cannot run inline.")

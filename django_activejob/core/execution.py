@@ -43,7 +43,10 @@ def perform_now(job: "ApplicationJob") -> Any:
 def run(
     job: "ApplicationJob", perform: Performer = perform_atomically_if_asked, may_retry: bool = True
 ) -> Outcome:
-    """Run a job that came from a queue. Its errors end up in the outcome, and nothing leaks."""
+    """Run a job that came from a queue. Its errors end up in the outcome.
+
+    Its language and zone stay active afterwards: see ``locale.preserved``.
+    """
 
     def attempt() -> Outcome:
         outcome = _attempt(job, perform, may_retry)
@@ -52,7 +55,8 @@ def run(
         events.ended(outcome)
         return outcome
 
-    return contextvars.copy_context().run(lambda: locale.call_in(payloads.of(job), attempt))
+    locale.activate(payloads.of(job))
+    return contextvars.copy_context().run(attempt)
 
 
 def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outcome:

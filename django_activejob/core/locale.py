@@ -1,6 +1,7 @@
 """The language and time zone that travel with a job."""
+from contextlib import contextmanager
 from datetime import tzinfo
-from typing import Any, Callable, Mapping, TypeVar
+from typing import Any, Iterator, Mapping
 
 from django.conf import settings
 from django.utils import timezone, translation
@@ -9,8 +10,6 @@ from django.utils.translation.trans_real import language_code_re
 from django_activejob.arguments import zones
 from django_activejob.errors import UnreadableJob
 from django_activejob.text import quoted
-
-T = TypeVar("T")
 
 _usable_zones: dict[str, tzinfo] = {}
 
@@ -22,10 +21,20 @@ def current() -> dict[str, str | None]:
     }
 
 
-def call_in(payload: Mapping[str, Any], function: Callable[[], T]) -> T:
-    """Call the function in the payload's language and zone, then restore the caller's."""
-    with translation.override(_language(payload)), timezone.override(_zone(payload)):
-        return function()
+def activate(payload: Mapping[str, Any]) -> None:
+    """Replace both, so that nothing that an earlier job activated remains."""
+    language = payload.get("locale") or ""
+    is_language = language_code_re.match(language.replace("_", "-"))
+    translation.activate(language if is_language else settings.LANGUAGE_CODE)
+    zone = _usable_zones.get(payload.get("timezone") or "")
+    timezone.activate(zone or timezone.get_default_timezone())
+
+
+@contextmanager
+def preserved() -> Iterator[None]:
+    """For a caller that has a language and zone of its own to come back to."""
+    with translation.override(None), timezone.override(None):
+        yield
 
 
 def require_known_zone(payload: Mapping[str, Any]) -> None:
@@ -36,14 +45,3 @@ def require_known_zone(payload: Mapping[str, Any]) -> None:
                 _usable_zones[name] = timezone.get_current_timezone()
         except (KeyError, ValueError, OSError) as error:
             raise UnreadableJob(f"This process has no time zone {quoted(name)}.") from error
-
-
-def _zone(payload: Mapping[str, Any]) -> tzinfo | None:
-    return _usable_zones.get(payload.get("timezone") or "")
-
-
-def _language(payload: Mapping[str, Any]) -> str:
-    language = payload.get("locale") or ""
-    return (
-        language if language_code_re.match(language.replace("_", "-")) else settings.LANGUAGE_CODE
-    )

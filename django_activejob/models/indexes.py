@@ -16,8 +16,13 @@ class PartialOnPostgreSQL(models.Index):
         self.only = only
 
     def create_sql(self, model: Any, schema_editor: Any, using: str = "", **kwargs: Any) -> Any:
-        condition = self.only if schema_editor.connection.vendor == "postgresql" else None
-        index = models.Index(fields=self.fields, name=self.name, condition=condition)
+        if schema_editor.connection.vendor != "postgresql":
+            return super().create_sql(model, schema_editor, using, **kwargs)
+        # The planner drops a test that the condition implies. If its column led the index, every
+        # search would then read the index from the start.
+        fixed = {} if self.only.negated else dict(self.only.children)
+        fields = [field for field in self.fields if field not in fixed]
+        index = models.Index(fields=fields, name=self.name, condition=self.only)
         return index.create_sql(model, schema_editor, using, **kwargs)
 
     def deconstruct(self) -> Any:

@@ -12,6 +12,7 @@ from django_activejob.text import did_you_mean, printable, quoted
 _ORDERS: dict[str, tuple[str, ...]] = {
     State.SCHEDULED: ("finished_at", "scheduled_at"),
     State.RETRYING: ("finished_at", "scheduled_at"),
+    State.QUEUED: ("queue_name", "priority", "scheduled_at", "pk"),
     State.FINISHED: ("-finished_at",),
     State.FAILED: ("-finished_at",),
     State.DISCARDED: ("-finished_at",),

@@ -3,7 +3,8 @@ import logging
 import sys
 from typing import Iterator
 
-from django.utils.log import RequireDebugTrue
+from django.conf import settings
+from django.utils.log import AdminEmailHandler, RequireDebugTrue
 
 from django_activejob.core.events import logger
 
@@ -26,11 +27,14 @@ def print_job_log(verbosity: int) -> None:
         if isinstance(handler, _Console):
             logger.removeHandler(handler)
     projects_own = []
-    for handler in _console_handlers():
-        if any(isinstance(each, RequireDebugTrue) for each in handler.filters):
+    for handler in _handlers():
+        is_console = getattr(handler, "stream", None) in (sys.stdout, sys.stderr)
+        if is_console and any(isinstance(each, RequireDebugTrue) for each in handler.filters):
             handler.addFilter(_is_not_ours)  # Django's stock one, which prints no time or level.
-        else:
+        elif is_console:
             projects_own.append(handler)
+        elif type(handler) is AdminEmailHandler and not settings.ADMINS:
+            handler.addFilter(_is_not_ours)  # It would spend milliseconds on a mail to nobody.
     logger.addHandler(_Console(projects_own))
     if verbosity == 0:
         logger.setLevel(logging.WARNING)
@@ -43,10 +47,8 @@ def _is_not_ours(record: logging.LogRecord) -> bool:
     return record.name != logger.name
 
 
-def _console_handlers() -> Iterator[logging.Handler]:
+def _handlers() -> Iterator[logging.Handler]:
     current: logging.Logger | None = logger
     while current:
-        for handler in current.handlers:
-            if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
-                yield handler
+        yield from current.handlers
         current = current.parent if current.propagate else None

@@ -3,12 +3,15 @@ from collections import Counter
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given, settings, strategies as st
 
 from django_activejob import ApplicationJob, perform_all_later
+from django_activejob.adapters.database.queue import DatabaseQueue
 from django_activejob.core import clock
+from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Noop, Note, RaiseTwice
 from tests.support import ledger
@@ -123,6 +126,21 @@ def test_quick_jobs_are_claimed_and_completed_in_batches(any_project):
 
     for column in ("started_at", "finished_at"):
         assert JobRecord.objects.values(column).distinct().count() < 200
+
+
+@pytest.mark.server
+@pytest.mark.parametrize("pattern", ["b*", "*"])
+def test_postgresql_finds_a_queue_without_reading_its_jobs(open_project, pattern):
+    open_project("postgresql")
+    perform_all_later(Noop().set(queue="a") for _ in range(20_000))
+
+    with CaptureQueriesContext(connection) as queries:
+        DatabaseQueue([QueuePattern(pattern)], worker=1).fetch(10)
+
+    cursor = connection.cursor()
+    explain = "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT"
+    cursor.execute(queries[0]["sql"].replace("SELECT", explain))
+    assert cursor.fetchone()[0][0]["Plan"]["Shared Hit Blocks"] < 30
 
 
 def test_without_use_tz_the_repeated_hour_is_two_different_hours(any_project):

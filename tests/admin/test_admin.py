@@ -259,6 +259,8 @@ def test_it_works_on_a_custom_site_without_use_tz_and_with_the_tables_elsewhere(
 def test_jobs_run_without_the_admin_installed(project):
     Note.perform_later()
 
-    project.drain(settings={"INSTALLED_APPS": ["django_activejob", "tests.sample"], "ROOT_URLCONF": None})
+    project.drain(
+        settings={"INSTALLED_APPS": ["django_activejob", "tests.sample"], "ROOT_URLCONF": None}
+    )
 
     assert ledger.read() == ["ran"]

@@ -70,6 +70,15 @@ def test_verbosity_zero_keeps_only_warnings(project):
     assert "ERROR Failed" in output and "INFO" not in output
 
 
+def test_a_final_failure_mails_the_admins_under_stock_logging(project):
+    Raise.perform_later()
+    mail = "django.core.mail.backends.console.EmailBackend"
+
+    output = project.drain(settings={"ADMINS": [["Ops", "ops@example.com"]], "EMAIL_BACKEND": mail})
+
+    assert output.count("To: ops@example.com") == 1
+
+
 def test_a_projects_own_console_format_is_respected(project):
     logging = {
         "version": 1,

@@ -13,8 +13,7 @@ from django_activejob.models.fields import time_for_column
 from django_activejob.models.job_record import READY_INDEX
 
 _TABLE = JobRecord._meta.db_table
-_INDEX_HINTS = {"mysql": f"FORCE INDEX ({READY_INDEX})", "sqlite": f"INDEXED BY {READY_INDEX}"}
-_QUEUED = f"FROM {_TABLE} {{hint}} WHERE state = 'queued' AND worker IS NULL"
+_QUEUED = "FROM {table} WHERE state = 'queued' AND worker IS NULL"
 
 _FIRST_FROM = f"""
     SELECT priority, scheduled_at, queue_name {_QUEUED} AND queue_name {{comparison}} %s
@@ -64,10 +63,9 @@ def claim(patterns: Sequence[QueuePattern], limit: int, worker: int) -> list[Cla
 
 def _heads(connection: Any, cursor: Any, pattern: QueuePattern) -> Iterator[_Head]:
     """Hop from each queue to the next. It only reads, so an idle worker takes no lock."""
-    hint = _INDEX_HINTS.get(connection.vendor, "")
     name, comparison = pattern.prefix, ">=" if pattern.has_wildcard else "="
     while True:
-        cursor.execute(_FIRST_FROM.format(hint=hint, comparison=comparison), [name])
+        cursor.execute(_along_index(connection, _FIRST_FROM, comparison=comparison), [name])
         head = next(map(_Head._make, cursor.fetchall()), None)
         if head is None or not head.queue_name.startswith(pattern.prefix):
             return
@@ -81,7 +79,7 @@ def _heads(connection: Any, cursor: Any, pattern: QueuePattern) -> Iterator[_Hea
 def _take(
     connection: Any, cursor: Any, heads: Sequence[_Head], up_to: int, limit: int, worker: int
 ) -> list[Claim]:
-    select = _LOCK.format(hint=_INDEX_HINTS.get(connection.vendor, ""), lock=_lock(connection))
+    select = _along_index(connection, _LOCK, lock=_lock(connection))
     claims: list[Claim] = []
     with job_transaction():
         for head in heads:
@@ -95,6 +93,14 @@ def _take(
                 _TAKE.format(ids=ids), [worker, time_for_column(clock.now(), connection)]
             )
     return claims
+
+
+def _along_index(connection: Any, select: str, **parts: str) -> str:
+    """A queue outgrows its statistics in seconds, and a planner would then sort all of it."""
+    if connection.vendor == "postgresql":
+        return "SET LOCAL enable_sort = off;" + select.format(table=_TABLE, **parts)
+    hint = "FORCE INDEX ({})" if connection.vendor == "mysql" else "INDEXED BY {}"
+    return select.format(table=f"{_TABLE} {hint.format(READY_INDEX)}", **parts)
 
 
 def _lock(connection: Any) -> str:
