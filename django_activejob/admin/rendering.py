@@ -39,10 +39,10 @@ def moment(value: datetime, exact: bool = False) -> str:
 def _relative(utc: datetime) -> str:
     now = clock.now()
     seconds = int(abs((utc - now).total_seconds()))
-    if seconds < 60:
+    if seconds < 120:
         length = ngettext("%d second", "%d seconds", seconds) % seconds
     else:
-        length = timesince(min(utc, now), max(utc, now), depth=1)
+        length = timesince(min(utc, now), max(utc, now))
     return (gettext("in %s") if utc > now else gettext("%s ago")) % length
 
 

@@ -132,12 +132,13 @@ def test_quick_jobs_are_claimed_and_completed_in_batches(any_project):
 @pytest.mark.parametrize("pattern", ["b*", "*"])
 def test_postgresql_finds_a_queue_without_reading_its_jobs(open_project, pattern):
     open_project("postgresql")
+    cursor = connection.cursor()
+    cursor.execute("TRUNCATE activejob_jobrecord CASCADE")  # Drops earlier tests' dead entries.
     perform_all_later(Noop().set(queue="a") for _ in range(20_000))
 
     with CaptureQueriesContext(connection) as queries:
         DatabaseQueue([QueuePattern(pattern)], worker=1).fetch(10)
 
-    cursor = connection.cursor()
     explain = "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT"
     cursor.execute(queries[0]["sql"].replace("SELECT", explain))
     assert cursor.fetchone()[0][0]["Plan"]["Shared Hit Blocks"] < 30

@@ -16,10 +16,11 @@ class Process:
 
     def __init__(self, command, env, cwd=ROOT, input=""):
         self._log = tempfile.TemporaryFile("a+b")
+        python_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
         self._popen = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**os.environ, "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1", **env},
+            env={**os.environ, "PYTHONPATH": python_path, "PYTHONUNBUFFERED": "1", **env},
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=self._log,

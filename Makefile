@@ -1,0 +1,41 @@
+PYTHON ?= python3.10
+PORT ?= 8000
+DJANGO_LTS = Django==3.2.13
+
+.PHONY: demo test test-quick test-lts lint benchmark
+
+demo: .venv-demo/installed
+	PYTHONPATH="$(CURDIR)" PORT=$(PORT) .venv-demo/bin/python example_project/manage.py demo
+
+test: .venv/installed
+	.venv/bin/pytest
+
+# Only the tests that need no server.
+test-quick: .venv/installed
+	.venv/bin/pytest -m "not server"
+
+# The same tests on the oldest supported Django, which is put ahead of the pinned one.
+test-lts: .venv/installed .venv/django-lts
+	PYTHONPATH="$(CURDIR)/.venv/django-lts" .venv/bin/pytest
+
+lint: .venv/installed
+	.venv/bin/flake8
+	.venv/bin/black --check --quiet --diff .
+	PYTHONPATH=. .venv/bin/mypy
+	PYTHONPATH=. .venv/bin/lint-imports
+
+benchmark: .venv/installed
+	.venv/bin/python -m tests.benchmarks.throughput
+
+.venv/installed: requirements.lock
+	$(PYTHON) -m venv --clear .venv
+	.venv/bin/pip install --quiet --requirement requirements.lock
+	touch $@
+
+.venv/django-lts: .venv/installed
+	.venv/bin/pip install --quiet --no-deps --upgrade --target $@ $(DJANGO_LTS)
+
+.venv-demo/installed: requirements.lock
+	$(PYTHON) -m venv --clear .venv-demo
+	.venv-demo/bin/pip install --quiet --constraint requirements.lock Django
+	touch $@
