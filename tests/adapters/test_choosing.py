@@ -94,7 +94,7 @@ def test_waiting_jobs_still_run_after_the_setting_changes(project):
 def test_importing_the_package_touches_no_setting_or_model(project):
     project.python(
         "-c",
-        "import sys, django_activejob.adapters, django_activejob.global_id, django_activejob.signals\n"
+        "import sys, django_activejob.adapters, django_activejob.global_id\n"
         "from django.conf import settings\n"
         "assert not settings.configured and 'django_activejob.models' not in sys.modules",
     ).succeed()

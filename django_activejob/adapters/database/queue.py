@@ -44,7 +44,7 @@ class DatabaseQueue:
             if job._load_error is None and not _runs_here(adapter := get_adapter(type(job))):
                 return Done(hold, _send_to(adapter, job, hold))
             outcome = delivery.run(job, delivery.store_through(hold), guard)
-        except BaseException as error:  # Not the job's own, which are dealt with: a bad adapter, say.
+        except BaseException as error:  # A bad adapter, say. The job's own errors are outcomes.
             outcome = Outcome(job, State.FAILED, error=error)
         if outcome is None:
             return None
