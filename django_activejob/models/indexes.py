@@ -1,5 +1,5 @@
 """An index that PostgreSQL keeps small."""
-from typing import Any
+from typing import Any, cast
 
 from django.db import models
 
@@ -20,7 +20,7 @@ class PartialOnPostgreSQL(models.Index):
             return super().create_sql(model, schema_editor, using, **kwargs)
         # The planner drops a test that the condition implies. If its column led the index, every
         # search would then read the index from the start.
-        fixed = {} if self.only.negated else dict(self.only.children)
+        fixed = [] if self.only.negated else [test[0] for test in cast(Any, self.only.children)]
         fields = [field for field in self.fields if field not in fixed]
         index = models.Index(fields=fields, name=self.name, condition=self.only)
         return index.create_sql(model, schema_editor, using, **kwargs)
