@@ -1,14 +1,16 @@
 """Run a delivered job with all that a queue promises, whichever consumer delivered it."""
 import json
+from functools import partial
 from typing import Any, Callable
 
 from django.db import transaction
 
 from django_activejob import conf
 from django_activejob.adapters import receipts
+from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
-from django_activejob.core import clock, events, locale, receiving
-from django_activejob.core.execution import Performer, perform_with_callbacks
+from django_activejob.core import clock, events, locale, payloads, receiving
+from django_activejob.core.execution import perform_with_callbacks
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State, Superseded
 from django_activejob.core.timeouts import time_limit
@@ -17,8 +19,6 @@ from django_activejob.models import JobRecord
 
 # Writes a receipt, and says whether this run still had the right to.
 Store = Callable[[Receipt], bool]
-# Calls the performer, with whatever care its consumer wants to take around it.
-Guard = Callable[[Performer, ApplicationJob], Any]
 
 RECORD_KEY = "record_id"  # In the payload of a job that has a row.
 
@@ -27,21 +27,28 @@ RECORD_KEY = "record_id"  # In the payload of a job that has a row.
 def execute(data: Any) -> None:
     """``ApplicationJob.execute``."""
     job = receiving.receive(data, overrides={})
-    pk = job.serialize().get(RECORD_KEY)
+    pk = payloads.of(job).get(RECORD_KEY)
     if type(pk) is int:
-        hold = Hold(pk, JobRecord.ELSEWHERE, job.executions)
-        if not _start(hold, job):
-            events.warn(job, "superseded", "Skipped %s: it has been run or discarded already")
-            return
-        store = store_through(hold)
-    else:
-        store = lambda receipt: receipts.store_in_new_row(job, _text(data), receipt)  # noqa: E731
-    outcome = run(job, store, guard=lambda perform, job: perform(job))
-    if outcome and (type(pk) is int or not is_plain_finish(outcome)):
+        _execute_with_row(job, Hold(pk, JobRecord.ELSEWHERE, job.executions))
+        return
+
+    def store(receipt: Receipt) -> bool:
+        return receipts.store_in_new_row(job, _text(data), receipt)
+
+    outcome = run(job, store, ThreadConnections())
+    if outcome and not is_plain_finish(outcome):
         store(receipt_for(outcome))
 
 
-def run(job: ApplicationJob, store: Store, guard: Guard) -> Outcome | None:
+def _execute_with_row(job: ApplicationJob, hold: Hold) -> None:
+    connections, store = ThreadConnections(), store_through(hold)
+    if not _start(hold, job):
+        events.warn(job, "superseded", "Skipped %s: it has been run or discarded already")
+    elif outcome := run(job, store, connections):
+        store(receipt_for(outcome))
+
+
+def run(job: ApplicationJob, store: Store, connections: ThreadConnections) -> Outcome | None:
     """The outcome, for the caller to store. None means that another run has the job."""
 
     def perform_atomically(job: ApplicationJob) -> Any:
@@ -54,7 +61,7 @@ def run(job: ApplicationJob, store: Store, guard: Guard) -> Outcome | None:
 
     perform = perform_atomically if job.atomic else _perform_in_time
     try:
-        return receiving.run(job, lambda job: guard(perform, job))
+        return receiving.run(job, partial(connections.guard, perform))
     except Superseded:
         events.warn(job, "superseded", "Rolled back %s: another run of it came first")
         return None

@@ -4,6 +4,7 @@ from typing import NoReturn, Sequence
 
 from django_activejob.arguments import wire
 from django_activejob.core import execution, locale, payloads
+from django_activejob.core.calling import require_no_event_loop
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import State
 from django_activejob.errors import EnqueueError
@@ -21,6 +22,7 @@ class InlineAdapter:
     def enqueue(self, job: ApplicationJob) -> None:
         if not hasattr(job, "perform"):
             raise EnqueueError(f"{job.job_name} has no perform method, so it cannot run inline.")
+        require_no_event_loop(job.perform, "await Job.aperform_later(...)")
         sent = job
         for run in range(1, MOST_RUNS + 1):
             payload = payloads.parse(wire.dumps(sent.serialize()))

@@ -3,7 +3,7 @@ from datetime import datetime
 
 from django_activejob.core import payloads
 from django_activejob.core.job import ApplicationJob
-from django_activejob.core.transactions import Commit, open_transactions
+from django_activejob.core.transactions import Commit, not_rolled_back, open_transactions
 
 
 class TestAdapter:
@@ -20,11 +20,11 @@ class TestAdapter:
     runs_in_caller = True
 
     def __init__(self) -> None:
-        self._recorded: list[tuple[ApplicationJob, Commit]] = []
+        self._recorded: dict[Commit, ApplicationJob] = {}
 
     def enqueue(self, job: ApplicationJob) -> None:
         as_delivered = payloads.read(payloads.parse(job.serialize()), type(job))
-        self._recorded.append((as_delivered, Commit(open_transactions(), then=lambda: None)))
+        self._recorded[Commit(open_transactions(), then=lambda: None)] = as_delivered
 
     def enqueue_at(self, job: ApplicationJob, when: datetime) -> None:
         self.enqueue(job)
@@ -32,7 +32,7 @@ class TestAdapter:
     @property
     def enqueued(self) -> list[ApplicationJob]:
         """The jobs as a worker would get them, oldest first."""
-        return [job for job, commit in self._recorded if not commit.was_rolled_back]
+        return [self._recorded[commit] for commit in not_rolled_back(list(self._recorded))]
 
     def clear(self) -> None:
         self._recorded.clear()

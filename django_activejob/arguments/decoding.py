@@ -63,7 +63,8 @@ class _Decoder:
             return dict(fields["pairs"])
         if name in _COLLECTIONS:
             return _COLLECTIONS[name](fields["items"])
-        return _deserialize(serializer_named(name), fields.get(wire.VALUE, fields))
+        serializer = serializer_named(name, data.get(wire.MODULE))
+        return _deserialize(serializer, fields.get(wire.VALUE, fields))
 
 
 def _deserialize(serializer: ArgumentSerializer, data: Any) -> Any:

@@ -128,6 +128,8 @@ class Encoder:
         if not isinstance(serializer, BuiltinSerializer):
             if type(data) is not dict or not all(map(wire.is_plain_key, data)):
                 data = {wire.VALUE: data}
+            if not serializer.name.startswith((type(serializer).__module__, wire.PYTHON)):
+                data = {**data, wire.MODULE: type(serializer).__module__}
         return {wire.SERIALIZED: serializer.name, **self._values(data, _deeper(depth))}
 
 

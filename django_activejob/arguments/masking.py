@@ -13,8 +13,12 @@ MASK = "********"
 
 # A shorter secret is cut only where it stands alone, or "a" would wipe out the message.
 _SHORTEST_CUT_ANYWHERE = 4
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)(?!\d+/)((?:(?!://)\S){1,512})(?=@)")
-_URL_PARAMETER = re.compile(r"([?&;]([\w.\[\]%-]{1,64})=)([^\s&#'\"]+)")
+_URL_PASSWORD = re.compile(
+    r"""(://(?: : | [^\s/:]{1,256}: (?!\d+/) ))  # No user, or one that is not a host with a port.
+        ((?: (?!://)\S ){1,512}) (?=@)""",
+    re.VERBOSE,
+)
+_URL_PARAMETER = re.compile(r"([?&;#]([\w.\[\]%-]{1,64})=)([^\s&#'\"]+)")
 
 
 @cache
@@ -53,33 +57,52 @@ def entries_of(data: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
 
 def is_secret_key(key: Any) -> bool:
     """For an encoded key, which may be text, bytes or an enum member."""
-    name = text_of(key) or type(key) is dict and text_of(key.get("name"))
-    return bool(name and is_secret_name(name))
+    name = text_of(key.get("name", key) if type(key) is dict else key)
+    return name is not None and is_secret_name(name)
+
+
+def secret_pair(item: Any) -> list[Any] | None:
+    """An item of a list such as ``[("Authorization", "…")]``, which stands for a dict's entry."""
+    pair = item.get("items") if type(item) is dict and wire.SERIALIZED in item else item
+    return pair if type(pair) is list and len(pair) == 2 and is_secret_key(pair[0]) else None
 
 
 def secrets_in(data: Any, all_secret: bool) -> Iterator[str]:
     """The text of each value in encoded data that must not be shown."""
     pending = [(data, all_secret)]
     while pending:
-        data, secret = pending.pop()
+        data, is_secret = pending.pop()
         if (text := text_of(data)) is not None:
-            yield from [text] if secret else []
-            for match in _URL_PASSWORD.finditer(text):
-                yield from (match[2], unquote(match[2]))
-            yield from (m[3] for m in _URL_PARAMETER.finditer(text) if is_secret_name(m[2]))
+            yield from _secrets_in_text(text, is_secret)
         elif type(data) is list:
-            pending.extend((item, secret) for item in data)
+            pending += ((item, is_secret) for item in data)
+            pending += ((pair[1], True) for pair in map(secret_pair, data) if pair)
         elif type(data) is dict and wire.GLOBAL_ID in data:
             key = str(data[wire.GLOBAL_ID]).rpartition("/")[2].partition("?")[0]
-            pending.append((unquote(key), secret))
+            pending.append((unquote(key), is_secret))
         elif type(data) is dict:
-            pending.extend((value, secret or is_secret_key(key)) for key, value in entries_of(data))
-        elif secret and type(data) in (int, float):
+            keys_are_data = data.get(wire.SERIALIZED, wire.DICT) == wire.DICT
+            for key, value in entries_of(data):
+                pending.append((key, is_secret and keys_are_data))
+                pending.append((value, is_secret or is_secret_key(key)))
+        elif is_secret and type(data) in (int, float):
             yield str(data)
+
+
+def _secrets_in_text(text: str, is_secret: bool) -> Iterator[str]:
+    if is_secret:
+        yield text
+        if len(words := text.split(maxsplit=2)) == 2:  # Such as "Bearer …".
+            yield words[1]
+    for match in _URL_PASSWORD.finditer(text):
+        yield from (match[2], unquote(match[2]))
+    yield from (match[3] for match in _URL_PARAMETER.finditer(text) if is_secret_name(match[2]))
 
 
 def spellings_of(secret: str) -> set[str]:
     """The ways in which an error message is likely to quote it."""
+    if secret.isascii() and secret.isalnum():
+        return {secret}
     raw = secret.encode(errors="backslashreplace")
     escaped = {repr(secret)[1:-1], json.dumps(secret)[1:-1], repr(raw)[2:-1]}
     return {secret, secret.strip(), quote(raw), quote_plus(raw), *escaped} - {""}

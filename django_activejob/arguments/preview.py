@@ -8,6 +8,7 @@ from django_activejob.arguments.masking import (
     entries_of,
     is_secret_key,
     mask_urls,
+    secret_pair,
     text_of,
 )
 from django_activejob.text import one_line, shorten
@@ -69,7 +70,10 @@ class Previewer:
         for item in items:
             if self._values_left <= 0:
                 return [*shown, Bare(f"… {len(items) - len(shown):,} more")]
-            shown.append(self.preview(item, depth))
+            if pair := secret_pair(item):
+                shown.append([self.preview(pair[0], depth), MASKED])
+            else:
+                shown.append(self.preview(item, depth))
         return shown
 
     def _dict(self, entries: Iterable[tuple[Any, Any]], depth: int) -> dict[str, Any]:
@@ -119,6 +123,7 @@ def as_text(preview: Any) -> str:
 def _joined(opening: str, items: Iterable[Iterable[str]], closing: str) -> Iterator[str]:
     yield opening
     for index, item in enumerate(items):
-        yield from [", "] if index else []
+        if index:
+            yield ", "
         yield from item
     yield closing

@@ -3,7 +3,7 @@ import builtins
 from functools import lru_cache
 from typing import Any, ClassVar
 
-from django_activejob.arguments.imports import find_class, wait_for_module_of
+from django_activejob.arguments.imports import find_class, import_project_module, wait_for_module_of
 from django_activejob.errors import InvalidOption, UnreadableJob
 from django_activejob.text import class_path, quoted
 
@@ -56,7 +56,8 @@ class BuiltinSerializer(ArgumentSerializer, abstract=True):
     """One of ours. It leaves subclasses alone, since they would come back as their parent."""
 
     def handles(self, cls: builtins.type) -> bool:
-        return cls is self.type
+        # freezegun's dates stand for real ones, and a test cannot help making them.
+        return cls is self.type or cls.__module__ == "freezegun.api" and cls.__base__ is self.type
 
 
 _by_name: dict[str, ArgumentSerializer] = {}
@@ -75,7 +76,9 @@ def serializer_for(cls: type) -> ArgumentSerializer | None:
 
 
 @lru_cache(maxsize=1024)
-def serializer_named(name: str) -> ArgumentSerializer:
+def serializer_named(name: str, module: str | None) -> ArgumentSerializer:
+    if name not in _by_name and module:
+        import_project_module(module)
     if name not in _by_name:
         find_class(name)  # Importing its module defines it.
     if name not in _by_name:

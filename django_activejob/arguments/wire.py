@@ -10,11 +10,14 @@ SERIALIZED = "_aj_serialized"
 SYMBOL_KEYS = "_aj_symbol_keys"
 KEYWORDS = "_aj_ruby2_keywords"
 INDIFFERENT_ACCESS = "_aj_hash_with_indifferent_access"
-MARKERS = frozenset({SERIALIZED, SYMBOL_KEYS, KEYWORDS, INDIFFERENT_ACCESS})
 
 # Fields of ours: the class of an enum or dataclass, and a serializer's data when that is no dict.
 CLASS = "_aj_class"
 VALUE = "_aj_value"
+# Where to find a serializer that is not named after its place.
+MODULE = "_aj_module"
+
+MARKERS = frozenset({SERIALIZED, SYMBOL_KEYS, KEYWORDS, INDIFFERENT_ACCESS, MODULE})
 
 RAILS = "ActiveJob::Serializers::"
 PYTHON = "Python::"

@@ -21,6 +21,9 @@ BUILT_IN = {
 }
 RESERVED = ("async", "celery", "rq", "sidekiq")
 
+# One of each class, and a new set for as long as a test overrides the setting.
+_instances: list[dict[type, Any]] = [{}]
+
 
 class Adapter(Protocol):
     """What any adapter has. It may add:
@@ -76,16 +79,19 @@ def _import(name: str) -> Any:
         raise ValueError(f"which cannot be imported: {error}.") from error
 
 
-@cache
 def _instance_of(cls: type) -> Adapter:
+    instances = _instances[-1]
     try:
-        return cls()
+        return instances[cls] if cls in instances else instances.setdefault(cls, cls())
     except TypeError as error:
         raise ValueError(f"but {class_path(cls)}() raised {error!r}. Build it yourself.") from error
 
 
 @receiver(setting_changed)
-def _forget_adapters(setting: str, **kwargs: Any) -> None:
+def _follow_override(setting: str, enter: bool, **kwargs: Any) -> None:
     if setting == "QUEUE_ADAPTER":
         _project_adapter.cache_clear()
-        _instance_of.cache_clear()
+        if enter:
+            _instances.append({})
+        elif len(_instances) > 1:
+            _instances.pop()

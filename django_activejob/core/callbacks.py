@@ -78,6 +78,14 @@ class Chain:
     def run(self, job: object, body: Callable[[Any], Any], passage: Passage) -> Passage:
         try:
             self.run_before(job)
+        except Abort as abort:
+            passage.abort = abort
+            return passage
+        return self.run_rest(job, body, passage)
+
+    def run_rest(self, job: object, body: Callable[[Any], Any], passage: Passage) -> Passage:
+        """All that follows ``run_before``."""
+        try:
             if self.around:
                 self._run_around(*self.around, job, body, passage)
             else:

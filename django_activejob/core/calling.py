@@ -1,10 +1,12 @@
 """Call the project's code, which may be ``async def``."""
+import asyncio
 import inspect
 from typing import Any, Callable
 
 from asgiref.sync import async_to_sync
 
 from django_activejob.core import timeouts
+from django_activejob.errors import EnqueueError
 
 
 def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -13,3 +15,9 @@ def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return result
     # asgiref sends the coroutine's sync_to_async calls back to this thread and its connections.
     return async_to_sync(timeouts.within_limit)(result)
+
+
+def require_no_event_loop(function: Callable[..., Any], fix: str) -> None:
+    """Ask before the job starts, since a rule would take the error for the job's own."""
+    if inspect.iscoroutinefunction(function) and asyncio._get_running_loop():
+        raise EnqueueError(f"{function.__qualname__} is async, and so is its caller. Use {fix}.")

@@ -6,6 +6,7 @@ from asgiref.sync import sync_to_async
 from django_activejob.core import enqueuing
 from django_activejob.core.descriptors import OtherLibrarysName
 from django_activejob.core.options import Options
+from django_activejob.errors import InvalidOption
 
 if TYPE_CHECKING:
     from django_activejob.core.job import ApplicationJob
@@ -24,8 +25,11 @@ class ConfiguredJob(Generic[J]):
         self.job_class = job_class
         self._options = options
 
-    def set(self, /, **options: Any) -> "ConfiguredJob[J]":
-        later = Options.parse(f"{self.job_class.job_name}.set()", options)
+    def set(self, /, *misplaced: Any, **options: Any) -> "ConfiguredJob[J]":
+        owner = f"{self.job_class.job_name}.set()"
+        if misplaced:
+            raise InvalidOption(f"{owner} takes only named options, as in set(wait=10).")
+        later = Options.parse(owner, options)
         return ConfiguredJob(self.job_class, self._options.overridden_by(later))
 
     def perform_later(self, /, *args: Any, **kwargs: Any) -> J | None:

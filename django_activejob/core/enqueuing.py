@@ -21,7 +21,7 @@ JOBS_PER_BATCH = 1000
 
 def enqueue(job: J) -> J | None:
     _check(job)
-    return job if _enqueue_checked(job) else None
+    return job if _passes_before_callbacks(job) and _enqueue_alone(job) else None
 
 
 def perform_all_later(*jobs: "ApplicationJob | Iterable[ApplicationJob]") -> int:
@@ -35,8 +35,10 @@ def perform_all_later(*jobs: "ApplicationJob | Iterable[ApplicationJob]") -> int
     given: Any = jobs[0] if len(jobs) == 1 and isinstance(jobs[0], Iterable) else jobs
     if isinstance(given, (list, tuple)):
         return _enqueue_batch(given)
-    remaining = iter(given)
-    return sum(map(_enqueue_batch, iter(lambda: list(islice(remaining, JOBS_PER_BATCH)), [])))
+    remaining, count = iter(given), 0
+    while batch := list(islice(remaining, JOBS_PER_BATCH)):
+        count += _enqueue_batch(batch)
+    return count
 
 
 def _enqueue_batch(jobs: Sequence["ApplicationJob"]) -> int:
@@ -48,9 +50,12 @@ def _enqueue_batch(jobs: Sequence["ApplicationJob"]) -> int:
     enclosed = []  # An around callback must enclose the sending, so these go one at a time.
     with _unsealed_on_error(jobs):
         for job in jobs:
+            if not _passes_before_callbacks(job):
+                continue
             if job._callbacks.enqueue.around:
+                payloads.build(job)  # Only to find its mistakes before anything is sent.
                 enclosed.append(job)
-            elif _passes_before_callbacks(job):
+            else:
                 by_adapter.setdefault(id(get_adapter(type(job))), []).append(_seal(job))
     for batch in by_adapter.values():
         with _unsealed_on_error(batch):
@@ -60,7 +65,7 @@ def _enqueue_batch(jobs: Sequence["ApplicationJob"]) -> int:
         events.enqueued(job)
         with suppress(Abort):
             job._callbacks.enqueue.run_after(job)
-    return len(together) + sum(map(_enqueue_checked, enclosed))
+    return len(together) + sum(map(_enqueue_alone, enclosed))
 
 
 def _passes_before_callbacks(job: "ApplicationJob") -> bool:
@@ -72,8 +77,8 @@ def _passes_before_callbacks(job: "ApplicationJob") -> bool:
     return True
 
 
-def _enqueue_checked(job: "ApplicationJob") -> bool:
-    passage = job._callbacks.enqueue.run(job, _send_one, Passage())
+def _enqueue_alone(job: "ApplicationJob") -> bool:
+    passage = job._callbacks.enqueue.run_rest(job, _send_one, Passage())
     if not passage.completed:
         events.not_enqueued(job, passage.abort)
     return passage.completed
@@ -93,7 +98,7 @@ def _check(job: "ApplicationJob") -> None:
             f"but got {'a class' if isinstance(job, type) else f'a {type(job).__name__}'}."
         )
     cls: Any = type(job)
-    if job._payload is not None:
+    if job._is_under_way:
         raise EnqueueError(
             f"{job!r} was enqueued already. Call perform_later() for a new job, "
             "or self.retry_job() to run this one again."

@@ -102,8 +102,6 @@ def _log_trouble(outcome: Outcome, caller_gets_error: bool) -> None:
 def _explain(outcome: Outcome, reporter: Reporter) -> str:
     if outcome.error is None:
         return "it called retry_job()"
-    if outcome.job._payload is None:  # With nothing serialized, its secrets are unknown.
-        return one_line(type(outcome.error).__name__)
     text = reporter.headline(outcome.error)
     if outcome.error.__cause__ is not None:
         text += f" (caused by {reporter.headline(outcome.error.__cause__)})"
@@ -126,6 +124,7 @@ def _log(
     duration: float | None = None,
     exc_info: Any = None,
 ) -> None:
+    """The first ``%s`` in the text is the job, and the details fill the rest."""
     extra = {
         "event": event,
         "job_id": job.job_id,

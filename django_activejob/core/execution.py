@@ -9,9 +9,9 @@ from django.db import transaction
 from django_activejob import conf
 from django_activejob.core import events, failures, locale, payloads, signature
 from django_activejob.core.callbacks import Passage
-from django_activejob.core.calling import call
+from django_activejob.core.calling import call, require_no_event_loop
 from django_activejob.core.outcome import Outcome, State, Superseded
-from django_activejob.errors import ActiveJobError, EnqueueError, UnreadableJob
+from django_activejob.errors import EnqueueError
 
 if TYPE_CHECKING:
     from django_activejob.core.job import ApplicationJob
@@ -31,6 +31,7 @@ def perform_now(job: "ApplicationJob") -> Any:
     """Run this job here and now, and return what ``perform`` returns."""
     if not hasattr(job, "perform"):
         raise EnqueueError(f"{job.job_name} has no perform method, so it cannot run here.")
+    require_no_event_loop(job.perform, "await sync_to_async(Job.perform_now)(...)")
     if job._payload is None:
         signature.check_arguments(job)
         job.queue_name, job.priority = payloads.queue_name_of(job), payloads.priority_of(job)
@@ -78,10 +79,11 @@ def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outc
 
 
 def perform_with_callbacks(job: "ApplicationJob") -> Any:
+    payloads.require_fitting_arguments(job)  # Callbacks count on that too.
     passage = job._callbacks.perform.run(job, _load_and_perform, Passage())
     if not passage.completed:
-        if failures.is_not_the_jobs_fault(job._load_error):
-            raise job._load_error  # type: ignore[misc]
+        if error := failures.obstacle_of(job):
+            raise error
         if passage.abort:
             raise passage.abort
     return passage.result
@@ -90,9 +92,4 @@ def perform_with_callbacks(job: "ApplicationJob") -> Any:
 def _load_and_perform(job: "ApplicationJob") -> Any:
     args, kwargs, _ = job.args, job.kwargs, job.metadata
     job._load_error = None
-    try:
-        signature.check_arguments(job)
-    except ActiveJobError as error:
-        job._load_error = UnreadableJob(str(error))
-        raise job._load_error from None
     return call(job.perform, *args, **kwargs)

@@ -23,8 +23,8 @@ def handle(job: "ApplicationJob", error: BaseException, may_retry: bool) -> Outc
     job._requested_retry = None
     outcome = Outcome(job, State.FAILED, error=error)
     try:
-        if is_not_the_jobs_fault(job._load_error):
-            outcome.error = job._load_error
+        if obstacle := obstacle_of(job):
+            outcome.error = obstacle
             if may_retry:
                 _postpone(outcome)
         elif isinstance(error, Abort):
@@ -38,8 +38,10 @@ def handle(job: "ApplicationJob", error: BaseException, may_retry: bool) -> Outc
     return outcome
 
 
-def is_not_the_jobs_fault(load_error: Exception | None) -> bool:
-    return isinstance(load_error, (UnreadableJob, DatabaseUnavailable))
+def obstacle_of(job: "ApplicationJob") -> Exception | None:
+    """What kept the job from loading through no fault of its own, if anything did."""
+    error = job._load_error
+    return error if isinstance(error, (UnreadableJob, DatabaseUnavailable)) else None
 
 
 def retry_as_requested(outcome: Outcome, options: Options, may_retry: bool) -> None:

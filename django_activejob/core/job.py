@@ -11,7 +11,7 @@ from django_activejob.core import callbacks, enqueuing, execution, payloads, reg
 from django_activejob.core.configured import ConfiguredJob
 from django_activejob.core.descriptors import ClassOrInstanceMethod, OtherLibrarysName
 from django_activejob.core.options import Options
-from django_activejob.errors import EnqueueError
+from django_activejob.errors import EnqueueError, InvalidArguments
 from django_activejob.text import class_path
 
 J = TypeVar("J", bound="ApplicationJob")
@@ -91,30 +91,41 @@ class ApplicationJob:
     def metadata(self) -> dict[str, Any]:
         return payloads.load_metadata(self)
 
-    @classmethod
-    def perform_later(cls: type[J], /, *args: Any, **kwargs: Any) -> J | None:
+    # These work on the class, and on an instance that was built with its arguments. Inside a job
+    # that is running, self.set(...).perform_later(...) makes a new job, as the class would.
+
+    def _build_and_enqueue(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Enqueue a job and return it, or return None if a callback stopped it."""
         return enqueuing.enqueue(cls(*args, **kwargs))
 
-    @classmethod
-    async def aperform_later(cls: type[J], /, *args: Any, **kwargs: Any) -> J | None:
+    def _enqueue_instance(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Enqueue this job, with the arguments that it was built with."""
+        if self._is_under_way:
+            return type(self).perform_later(*args, **kwargs)
+        if args or kwargs:
+            raise InvalidArguments(f"{self!r} has its arguments already. Call perform_later().")
+        return enqueuing.enqueue(self)
+
+    perform_later = ClassOrInstanceMethod(_build_and_enqueue, _enqueue_instance)
+
+    async def _enqueue_from_async_code(self, /, *args: Any, **kwargs: Any) -> Any:
         """``perform_later`` for async code."""
-        return await sync_to_async(lambda: cls.perform_later(*args, **kwargs))()
+        return await sync_to_async(lambda: self.perform_later(*args, **kwargs))()
 
-    def enqueue(self: J, **options: Any) -> J | None:
-        """Enqueue this instance: ``SendReceipt(order).enqueue(wait=10)``."""
-        return enqueuing.enqueue(self.set(**options))
+    aperform_later = ClassOrInstanceMethod(_enqueue_from_async_code, _enqueue_from_async_code)
 
-    def _configure_class(cls: Any, /, **options: Any) -> ConfiguredJob[Any]:
+    def _configure_class(cls: Any, /, *misplaced: Any, **options: Any) -> ConfiguredJob[Any]:
         """Choose ``wait``, ``wait_until``, ``queue``, ``priority`` or ``metadata``."""
-        return ConfiguredJob(cls, Options()).set(**options)
+        return ConfiguredJob(cls, Options()).set(*misplaced, **options)
 
-    def _configure(self: J, /, **options: Any) -> J:
+    def _configure_instance(self, /, **options: Any) -> Any:
         """Change this job's options, and return it."""
+        if self._is_under_way:
+            return type(self).set(**options)
         Options.parse(f"{self.job_name}.set()", options).apply_to(self)
         return self
 
-    set = ClassOrInstanceMethod(_configure_class, _configure)
+    set = ClassOrInstanceMethod(_configure_class, _configure_instance)
 
     def _build_and_perform(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Run a job here and now, and return what ``perform`` returns."""
@@ -125,6 +136,17 @@ class ApplicationJob:
     perform_async = OtherLibrarysName()
     delay = OtherLibrarysName()
     apply_async = OtherLibrarysName()
+
+    def enqueue(self: J, **options: Any) -> J | None:
+        """Enqueue this instance: ``SendReceipt(order).enqueue(wait=10)``."""
+        if not isinstance(self, ApplicationJob):
+            raise EnqueueError("enqueue() is for an instance. On a class, call perform_later(...).")
+        self.set(**options)
+        return enqueuing.enqueue(self)
+
+    @property
+    def _is_under_way(self) -> bool:
+        return self._is_running or self._payload is not None
 
     def retry_job(self, **options: Any) -> None:
         """Run this job again once this run ends. Takes the options of ``set()``."""

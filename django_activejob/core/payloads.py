@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Mapping, TypeVar
 
 from django_activejob.arguments.decoding import decode, split_keywords
 from django_activejob.arguments.encoding import Encoder
+from django_activejob.arguments.masking import entries_of, text_of
 from django_activejob.arguments.times import parse_datetime
 from django_activejob.core import clock, locale, registry, signature
 from django_activejob.core.options import checked, checked_metadata
 from django_activejob.core.queues import checked_priority, checked_queue_name, with_prefix
-from django_activejob.errors import ActiveJobError, MalformedJob, UnreadableJob
+from django_activejob.errors import ActiveJobError, EnqueueError, MalformedJob, UnreadableJob
 from django_activejob.text import class_path
 
 if TYPE_CHECKING:
@@ -91,7 +92,8 @@ def priority_of(job: "ApplicationJob") -> int:
 
 def of(job: "ApplicationJob") -> Payload:
     """The payload of a job that has been enqueued or received."""
-    assert job._payload is not None
+    if job._payload is None:  # Only a job that was never given its arguments asks for them here.
+        raise EnqueueError(f"{job.job_name}.__init__ must call super().__init__(*args, **kwargs).")
     return job._payload
 
 
@@ -156,6 +158,19 @@ def attach(payload: Payload, job: J) -> J:
 
 def read_time(text: str | None) -> datetime | None:
     return clock.to_utc(parse_datetime(text)) if text else None
+
+
+def require_fitting_arguments(job: "ApplicationJob") -> None:
+    """Compare a received job with this process's ``perform``, without loading anything."""
+    if job._payload is None:
+        return
+    positional, keywords = split_keywords(job._payload["arguments"])
+    names = tuple(text_of(key) or "" for key, _ in entries_of(keywords)) if keywords else ()
+    try:
+        signature.check_call(type(job), len(positional), names)
+    except ActiveJobError as error:
+        job._load_error = UnreadableJob(str(error))
+        raise job._load_error from None
 
 
 def load_arguments(job: "ApplicationJob") -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -45,8 +45,8 @@ class Contents:
     def summary(self) -> str:
         """The arguments, as they would be written in a call."""
         return ", ".join(
-            f"{one_line(each.name or '')}=" * each.is_keyword + as_text(each.value)
-            for each in self.arguments(Previewer(values=30, characters=100))
+            f"{one_line(name or '')}={as_text(value)}" if is_keyword else as_text(value)
+            for name, value, is_keyword in self.arguments(Previewer(values=30, characters=100))
         )
 
     def secrets(self) -> set[str]:

@@ -94,6 +94,11 @@ def require_findable(cls: type["ApplicationJob"]) -> None:
     if not hasattr(cls, "perform"):  # Another program runs it.
         return
     if cls in _defined_at_start_up and cls.__module__ != "__main__":
+        if cls not in _classes[cls.job_name].values():
+            raise EnqueueError(
+                f"Several classes go by the name {cls.job_name!r}, so a worker would run only the "
+                "last. Give each class that a function makes its own job_name."
+            )
         return
     if not has_importable_name(cls):
         raise EnqueueError(

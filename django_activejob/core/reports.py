@@ -1,10 +1,14 @@
 """A job's errors as text that is safe to store, show and log."""
 import traceback
+from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Callable, NamedTuple
 
-from django_activejob.arguments.masking import cut_secrets, spellings_of
+from django_activejob.arguments.encoding import Encoder
+from django_activejob.arguments.masking import cut_secrets, secrets_in, spellings_of
+from django_activejob.core import payloads
 from django_activejob.core.privacy import Contents
+from django_activejob.errors import ActiveJobError
 from django_activejob.text import class_path, one_line, printable, shorten
 
 if TYPE_CHECKING:
@@ -25,8 +29,9 @@ class Reporter:
     """Describes errors with one job's secrets cut out."""
 
     def __init__(self, job: "ApplicationJob") -> None:
-        secrets = Contents(job._payload, type(job)).secrets() if job._payload else set()
-        self._secrets = {spelling for secret in secrets for spelling in spellings_of(secret)}
+        secrets = _secrets_of(job)
+        self._knows_secrets = secrets is not None
+        self._secrets = {spelling for secret in secrets or () for spelling in spellings_of(secret)}
         self._longest_secret = max(map(len, self._secrets), default=0)
 
     def report(self, error: BaseException, handler_error: BaseException | None) -> Report:
@@ -40,6 +45,8 @@ class Reporter:
         return Report(shorten(one_line(class_path(type(error))), 190), message, printable(text))
 
     def message(self, error: BaseException) -> str:
+        if not self._knows_secrets:
+            return ""
         if (text := _text_of(error)) is None:
             return "(its __str__ raised an error)"
         # The margin keeps a secret whole when it straddles the cut.
@@ -58,6 +65,20 @@ class Reporter:
         cleaned = _cleaned(error, self.message, set(map(id, shown_already)))
         frames = _from_the_projects_code(cleaned.__traceback__)
         return "".join(traceback.format_exception(type(cleaned), cleaned, frames))
+
+
+def _secrets_of(job: "ApplicationJob") -> set[str] | None:
+    """None for a job in ``perform_now`` whose arguments cannot be serialized."""
+    try:
+        contents = Contents(job._payload or payloads.build(job), type(job))
+    except ActiveJobError:
+        return None
+    secrets = contents.secrets()
+    if job._payload and vars(job).get("metadata"):  # The run may have added to it.
+        with suppress(ActiveJobError):
+            metadata = payloads.encode_metadata(job, Encoder(job.job_name))
+            secrets.update(secrets_in(metadata, all_secret=not job.log_arguments))
+    return secrets
 
 
 def _from_the_projects_code(frames: TracebackType | None) -> TracebackType | None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 from django_activejob.core import events
 from django_activejob.core.adapter_lookup import get_adapter
+from django_activejob.core.calling import call
 from django_activejob.core.transactions import Commit, open_transactions
 
 if TYPE_CHECKING:
@@ -35,10 +36,10 @@ def after_commit(transactions: Sequence[Any], jobs: Jobs, deliver: Callable[[Job
 
 def _hand_over(adapter: Any, jobs: Jobs) -> None:
     if len(jobs) > 1 and hasattr(adapter, "enqueue_all"):
-        adapter.enqueue_all(jobs)
+        call(adapter.enqueue_all, jobs)
         return
     for job in jobs:
         if job.scheduled_at is None:
-            adapter.enqueue(job)
+            call(adapter.enqueue, job)
         else:
-            adapter.enqueue_at(job, job.scheduled_at)
+            call(adapter.enqueue_at, job, job.scheduled_at)

@@ -14,8 +14,11 @@ if TYPE_CHECKING:
 
 
 def check_arguments(job: "ApplicationJob") -> None:
-    cls: Any = type(job)
-    _check_call(cls, getattr(cls, "perform", None), len(job.args), tuple(job.kwargs))
+    check_call(type(job), len(job.args), tuple(job.kwargs))
+
+
+def check_call(cls: Any, count: int, keywords: tuple[str, ...]) -> None:
+    _check_call(cls, getattr(cls, "perform", None), count, keywords)
 
 
 @lru_cache(maxsize=4096)
@@ -66,9 +69,13 @@ def check_class(cls: type["ApplicationJob"]) -> None:
         )
     if inspect.isgeneratorfunction(perform) or inspect.isasyncgenfunction(perform):
         raise EnqueueError(f"{cls.job_name}.perform yields, so it would never run. Use return.")
-    if not accepts(cls.__init__, 1):
+    if not accepts(cls.serialize, 1):
         raise EnqueueError(
-            f"{cls.job_name}.__init__ needs arguments, but a worker builds the job without any. "
+            f"{cls.job_name}.serialize replaces the method that sends it. Rename it."
+        )
+    if not (accepts(cls.__init__, 1) and accepts(cls.__init__, 20)):
+        raise EnqueueError(
+            f"{cls.job_name}.__init__ gets the arguments in the caller, and none in a worker. "
             "Let it take (*args, **kwargs), and pass them on to super().__init__()."
         )
     if cls.timeout is not None:
@@ -91,12 +98,12 @@ def signature_of(cls: type) -> inspect.Signature | None:
 
 def named(cls: type, args: Sequence[Any]) -> Iterator[tuple[str | None, Any]]:
     """Each positional argument with the parameter that takes it, or None if that is unknown."""
-    names, rest = _positional_names(cls) if args else ((), None)
+    names, rest = _positional_names(cls, getattr(cls, "perform", None)) if args else ((), None)
     return zip(chain(names, repeat(rest)), args)
 
 
 @lru_cache(maxsize=1024)
-def _positional_names(cls: type) -> tuple[Sequence[str], str | None]:
+def _positional_names(cls: type, perform: object) -> tuple[Sequence[str], str | None]:
     signature = signature_of(cls)
     parameters = signature.parameters.values() if signature else ()
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]

@@ -1,5 +1,5 @@
 """Follow the caller's open transactions, on every alias, to their commit or rollback."""
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Iterable, Sequence
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -21,25 +21,35 @@ class Commit:
 
     def __init__(self, transactions: Iterable[Any], then: Callable[[], None]) -> None:
         self._then = then
-        self._waiting = [_Hook(self, connection) for connection in transactions]
-        for hook in self._waiting:
-            hook.register()
-        if not self._waiting:
+        self.hooks = [_Hook(self, connection) for connection in transactions]
+        self._unheard = set(self.hooks)
+        for hook in self.hooks:
+            _protect_hooks(hook.connection)
+            hook.connection.on_commit(hook)
+        if not self.hooks:
             then()
 
-    @property
-    def was_rolled_back(self) -> bool:
-        """Django drops a transaction's hooks, or a savepoint's, when it rolls back."""
-        return not all(hook.is_registered() for hook in self._waiting)
-
-    def _heard_from(self, hook: "_Hook") -> None:
-        if hook in self._waiting:  # A test may run the hooks twice.
-            self._waiting.remove(hook)
-            if not self._waiting:
+    def hear(self, hook: "_Hook") -> None:
+        if hook in self._unheard:
+            self._unheard.remove(hook)
+            if not self._unheard:
                 self._then()
 
 
+def not_rolled_back(commits: Sequence[Commit]) -> list[Commit]:
+    """Django drops a transaction's hooks, or a savepoint's, when it rolls back."""
+    involved = {hook.connection for commit in commits for hook in commit.hooks}
+    pending = {hook for connection in involved for hook in _hooks_of(connection)}
+    return [
+        commit
+        for commit in commits
+        if all(hook.has_committed or hook in pending for hook in commit.hooks)
+    ]
+
+
 class _Hook:
+    has_committed = False
+
     def __init__(self, commit: Commit, connection: Any) -> None:
         if not (connection.in_atomic_block and connection.commit_on_exit):
             raise EnqueueError(
@@ -47,20 +57,30 @@ class _Hook:
                 "when its transaction commits. Use transaction.atomic(), or enqueue afterwards."
             )
         self._commit = commit
-        self._connection = connection
+        self.connection = connection
 
     def __call__(self) -> None:
-        self._commit._heard_from(self)
+        # A TestCase may run the hooks of a transaction that it is going to roll back.
+        self.has_committed |= not self.connection.in_atomic_block
+        self._commit.hear(self)
 
-    def register(self) -> None:
-        """Go ahead of the project's own hooks: one that raises makes Django drop all later ones."""
-        self._connection.on_commit(self)
-        hooks = self._connection.run_on_commit
-        entry = hooks.pop()
-        position = len(hooks)
-        while position and not isinstance(hooks[position - 1][1], _Hook):
-            position -= 1
-        hooks.insert(position, entry)
 
-    def is_registered(self) -> bool:
-        return any(entry[1] is self for entry in self._connection.run_on_commit)
+def _hooks_of(connection: Any) -> list[_Hook]:
+    return [entry[1] for entry in connection.run_on_commit if isinstance(entry[1], _Hook)]
+
+
+def _protect_hooks(connection: Any) -> None:
+    """When one of the project's hooks raises, Django drops the later ones. Ours must still run."""
+    if "run_and_clear_commit_hooks" in vars(connection):
+        return
+    run_all = connection.run_and_clear_commit_hooks
+
+    def run_ours_whatever_happens() -> None:
+        ours = _hooks_of(connection)
+        try:
+            run_all()
+        finally:
+            for hook in ours:
+                hook()
+
+    connection.run_and_clear_commit_hooks = run_ours_whatever_happens

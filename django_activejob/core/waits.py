@@ -71,8 +71,10 @@ def _adapt(function: Callable[..., Any]) -> Wait:
         )
 
     count = min(len(positional), 1)
-    if positional[1:] and positional[1].kind is not inspect.Parameter.VAR_POSITIONAL:
-        count += positional[1].default is signature.empty or positional[1].name in _ERROR_NAMES
+    for second in positional[1:2]:
+        wants_error = second.default is second.empty or second.name in _ERROR_NAMES
+        if wants_error and second.kind is not second.VAR_POSITIONAL:
+            count = 2
     keywords = [
         each.name
         for each in parameters[1:2]

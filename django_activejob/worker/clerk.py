@@ -7,7 +7,7 @@ from typing import Any, Collection, Protocol, Sequence
 
 from django.db import reset_queries
 
-from django_activejob.adapters.delivery import Guard
+from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.worker.outages import Outage
 
 # A batch is sized to take about this long, and what has ended is stored at least this often.
@@ -25,7 +25,7 @@ class Queue(Protocol):
     def fetch(self, limit: int) -> Sequence[Any]:
         ...
 
-    def run(self, claim: Any, guard: Guard) -> Any:
+    def run(self, claim: Any, connections: ThreadConnections) -> Any:
         ...
 
     def acknowledge(self, batch: Sequence[Any]) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 from django import db
 
+from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.database.queue import DatabaseQueue
 from django_activejob.adapters.dispatching import queue_due_jobs
 from django_activejob.core.events import logger
 from django_activejob.core.queues import QueuePattern
 from django_activejob.worker.clerk import Clerk
-from django_activejob.worker.connections import ThreadConnections
 from django_activejob.worker.launch import STOP_SIGNALS, Post
 
 
@@ -51,10 +51,10 @@ class WorkerProcess:
         return True
 
     def _run_jobs(self) -> None:
-        guard = ThreadConnections().guard
+        connections = ThreadConnections()
         while (claim := self._clerk.next_claim()) is not None:
             began = time.perf_counter()
-            result = self._queue.run(claim, guard)
+            result = self._queue.run(claim, connections)
             self._clerk.hand_in(claim, result, time.perf_counter() - began)
 
     def _carry_out(self, duty: Any) -> None:

@@ -83,6 +83,20 @@ def test_a_class_may_choose_its_own_and_passes_it_on(project, settings):
     assert JobRecord.objects.count() == 1
 
 
+def test_an_adapters_methods_may_be_async(settings):
+    class Awaited:
+        async def enqueue(self, job, when=None):
+            ledger.write(job.args)
+
+        enqueue_at = enqueue
+
+    settings.QUEUE_ADAPTER = Awaited
+
+    Note.perform_later("sent")
+
+    assert ledger.read() == [["sent"]]
+
+
 def test_waiting_jobs_still_run_after_the_setting_changes(project):
     Note.perform_later()
 

@@ -3,8 +3,10 @@ from contextlib import suppress
 
 import pytest
 from django.db import transaction
+from django.test import TestCase, override_settings
 
 from django_activejob import ApplicationJob, EnqueueError, perform_all_later, retry_on
+from django_activejob.adapters import get_adapter
 from tests.sample.jobs import Noop, Note, Raise, Rename
 from tests.sample.models import Order
 from tests.support import ledger
@@ -71,3 +73,22 @@ def test_the_test_adapter_records_at_the_call_and_forgets_on_rollback(project, a
         assert adapter.enqueued == [kept]
 
     assert adapter.enqueued == [kept]
+
+
+def test_a_test_case_that_runs_its_commit_hooks_leaves_no_job_to_the_next(project, adapter):
+    with transaction.atomic():
+        with TestCase.captureOnCommitCallbacks(execute=True):
+            job = Noop.perform_later()
+        assert adapter.enqueued == [job]
+        transaction.set_rollback(True)
+
+    assert adapter.enqueued == []
+
+
+def test_each_override_has_its_own_list(adapter):
+    job = Noop.perform_later()
+
+    with override_settings(QUEUE_ADAPTER="test"):
+        assert get_adapter().enqueued == []
+
+    assert get_adapter().enqueued == [job]

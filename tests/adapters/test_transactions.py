@@ -3,6 +3,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 from django.db import connections, transaction
+from django.test import TestCase
 from hypothesis import given, settings, strategies as st
 
 from django_activejob import EnqueueError, perform_all_later
@@ -102,6 +103,17 @@ def test_another_commit_hook_that_raises_does_not_lose_the_job(project):
 
     stored = JobRecord.objects.order_by("pk").values_list("job_id", flat=True)
     assert list(stored) == [job.job_id for job in jobs]
+
+
+def test_a_test_case_can_capture_our_commit_hook(project):
+    with transaction.atomic(using="other"):
+        transaction.on_commit(lambda: ledger.write("earlier hook"), using="other")
+        with TestCase.captureOnCommitCallbacks(using="other", execute=True):
+            Note.perform_later()
+
+        assert (JobRecord.objects.count(), ledger.read()) == (1, [])
+
+    assert JobRecord.objects.count() == 1
 
 
 def test_a_connection_that_was_dropped_before_the_commit_does_not_lose_the_job(server_project):

@@ -12,6 +12,7 @@ from django_activejob import (
     DeserializationError,
     UnreadableJob,
     around_perform,
+    before_perform,
     discard_on,
     operations,
 )
@@ -31,6 +32,11 @@ class DiscardsWhatIsGone(Echo):
 @discard_on(Exception)
 class DiscardsAll(Echo):
     pass
+
+
+@discard_on(Exception)
+class ReadsItsKeywordEarly(Echo):
+    look = before_perform(lambda self: self.kwargs["value"])
 
 
 class SwallowsAll(Echo):
@@ -103,6 +109,8 @@ def test_a_job_that_the_code_does_not_match_waits_with_no_attempt_used(project):
         rewrite_payload(jobs[-1], old, new)
     jobs.append(SwallowsAll.perform_later(values.Colour.RED))
     rewrite_payload(jobs[-1], "RED", "BLUE")
+    jobs.append(ReadsItsKeywordEarly.perform_later(value=1))
+    rewrite_payload(jobs[-1], '"value"', '"old_name"')
 
     project.drain()
 

@@ -2,6 +2,7 @@
 import io
 import json
 import unicodedata
+from unittest import mock
 
 import pytest
 from django.core import mail
@@ -30,6 +31,12 @@ class Connect(ApplicationJob):
 
 class Private(Connect):
     log_arguments = False
+
+
+class Authorizes(ApplicationJob):
+    def perform(self, authorization):
+        self.metadata["token"] = f"renewed{TRACE}"[::-1]
+        raise ValueError("ada", authorization.split()[1], self.metadata["token"])
 
 
 class Issue(ApplicationJob):
@@ -73,6 +80,12 @@ def all_that_people_see(job, log):
         Connect("ada", url=f"redis://:{TRACE}@cache:6379/0"),
         Connect("ada", url=f"postgres://me:p@{TRACE}/x@db/shop"),
         Connect("ada", url=f"https://example.com/?page=2&token={TRACE}"),
+        Connect("ada", url=f"smtp://me@example.com:{TRACE}@mail"),
+        Connect("ada", url=f"redis://:123/{TRACE}@cache"),
+        Connect("ada", url=f"https://example.com/#access_token={TRACE}"),
+        Connect("ada", headers=[("Authorization", SECRET)]),
+        Connect("ada", api_keys={SECRET: 1}),
+        Authorizes(authorization=f"Bearer {TRACE}"),
         Connect("ada", then=Connect("bob", SECRET)),
         Connect("ada", then=Private(SECRET)),
         Connect("ada").set(metadata={"credentials": SECRET}),
@@ -84,8 +97,27 @@ def test_a_secret_shows_nowhere_and_the_rest_does(project, log, settings, job):
 
     seen = all_that_people_see(job, log)
 
-    assert TRACE not in seen
+    assert TRACE not in seen and TRACE[::-1] not in seen
     assert "ada" in seen and "********" in seen
+
+
+@pytest.mark.parametrize("extra", [1, object()])
+def test_perform_now_logs_no_secret_whether_or_not_it_could_be_serialized(log, extra):
+    with pytest.raises(ValueError):
+        Connect.perform_now("ada", TRACE, extra)
+
+    assert "Failed" in log.text and TRACE not in log.text
+
+
+def test_masking_follows_perform_when_a_test_has_replaced_it(adapter, log):
+    class Login(Connect):
+        pass
+
+    with mock.patch.object(Login, "perform"):
+        Login.perform_later("ada")
+    Login.perform_later("ada", TRACE)
+
+    assert log.messages[-1].endswith("with ('ada', ********)")
 
 
 def test_log_arguments_false_hides_every_value(project, log):

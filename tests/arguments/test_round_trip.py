@@ -3,14 +3,15 @@ import hashlib
 import json
 import uuid
 from collections import Counter, OrderedDict, defaultdict
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 from django.contrib.auth.models import User
-from django.utils import translation
+from django.utils import timezone, translation
 from django.utils.functional import SimpleLazyObject
 from django.utils.safestring import mark_safe
+from freezegun import freeze_time
 from hypothesis import given, settings
 
 from django_activejob import ApplicationJob, ArgumentSerializer, perform_all_later
@@ -107,6 +108,22 @@ def test_a_key_that_was_assigned_as_text_is_found(project):
 )
 def test_stand_ins_arrive_as_what_they_stand_for(value, expected):
     assert fingerprint(round_trip(value)) == fingerprint(expected)
+
+
+def test_dates_that_a_frozen_clock_made_travel():
+    with freeze_time("2022-06-01 12:00"):
+        job = Echo([timezone.now(), timezone.now().date()])
+
+    noon = datetime(2022, 6, 1, 12, tzinfo=timezone.utc)
+    assert delivered(job).args == ([noon, date(2022, 6, 1)],)
+
+
+def test_a_worker_finds_a_named_serializer_in_a_module_it_has_not_imported(project):
+    job = Noop.perform_later(values.Money(1, "EUR"))
+
+    project.drain()
+
+    assert record_of(job).state == "finished"
 
 
 def test_a_lazy_string_is_translated_when_it_is_enqueued():

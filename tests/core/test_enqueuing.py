@@ -10,10 +10,13 @@ from django.core.exceptions import SynchronousOnlyOperation
 from django.utils import timezone as django_timezone
 
 from django_activejob import (
+    ActiveJobError,
     ApplicationJob,
     EnqueueError,
     InvalidOption,
     SerializationError,
+    around_enqueue,
+    discard_on,
     perform_all_later,
 )
 from django_activejob.models import JobRecord
@@ -28,6 +31,10 @@ class ByCountry(Noop):
     @property
     def priority(self):
         return len(self.args)
+
+
+class Enclosed(Noop):
+    around = around_enqueue(lambda self: (yield))
 
 
 class Urgent(Noop):
@@ -175,6 +182,8 @@ def test_other_libraries_names_point_to_perform_later(owner, name):
         ({}, "has no perform method"),
         ({"perform": lambda self: (yield)}, "yields, so it would never run"),
         ({"perform": lambda: None}, "needs self"),
+        ({"perform": Noop.perform, "serialize": lambda self, order: 1}, "Rename it"),
+        ({"perform": Noop.perform, "__init__": lambda *args: None}, "must call super"),
     ],
 )
 def test_a_class_that_cannot_run_is_refused(adapter, body, message):
@@ -187,7 +196,7 @@ def test_a_class_that_a_worker_could_not_build_is_refused(adapter):
         def __init__(self, value):
             super().__init__(value)
 
-    with pytest.raises(EnqueueError, match="__init__ needs arguments"):
+    with pytest.raises(EnqueueError, match="__init__ gets the arguments"):
         Needy.perform_later(1)
 
 
@@ -201,6 +210,51 @@ def test_an_instance_is_enqueued_once_and_may_try_again_after_an_error(adapter):
     with pytest.raises(EnqueueError, match="enqueued already"):
         job.enqueue()
     assert [each.queue_name for each in adapter.enqueued] == ["slow"]
+
+
+def test_perform_later_on_an_instance_keeps_its_arguments_and_options(adapter):
+    job = Noop(5).set(wait=60)
+
+    with pytest.raises(TypeError, match="has its arguments already"):
+        job.perform_later(6)
+
+    assert job.perform_later() is job
+    assert [(each.args, bool(each.scheduled_at)) for each in adapter.enqueued] == [((5,), True)]
+
+
+def test_a_running_job_enqueues_another_of_its_class_through_self(adapter):
+    class CountsDown(ApplicationJob):
+        def perform(self, number):
+            self.set(queue="later").perform_later(number - 1)
+            self.perform_later(number - 2)
+            return self.queue_name
+
+    assert CountsDown.perform_now(3) == "default"
+    enqueued = [(job.args, job.queue_name) for job in adapter.enqueued]
+    assert enqueued == [((2,), "later"), ((1,), "default")]
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [(lambda: Noop.set(10), "only named options"), (lambda: Noop.enqueue(5), "call perform_later")],
+)
+def test_a_misplaced_argument_is_explained(call, message):
+    with pytest.raises(ActiveJobError, match=message):
+        call()
+
+
+def test_an_async_job_is_not_run_or_dropped_inside_an_event_loop(inline):
+    @discard_on(Exception)
+    class Awaits(ApplicationJob):
+        async def perform(self):
+            pass
+
+    async def view(call):
+        call()
+
+    for call, fix in [(Awaits.perform_now, "sync_to_async"), (Awaits.perform_later, "aperform")]:
+        with pytest.raises(EnqueueError, match=fix):
+            asyncio.run(view(call))
 
 
 def test_async_code_enqueues_with_aperform_later(project):
@@ -234,9 +288,10 @@ def test_perform_all_later_takes_a_list_a_generator_or_jobs(adapter):
     assert [job.scheduled_at is not None for job in adapter.enqueued[:2]] == [False, True]
 
 
-def test_one_bad_job_in_a_list_enqueues_none(project):
+@pytest.mark.parametrize("job_class", [Noop, Enclosed])
+def test_one_bad_job_in_a_list_enqueues_none(project, job_class):
     with pytest.raises(SerializationError):
-        perform_all_later([*map(Noop, range(1500)), Noop(threading.Lock())])
+        perform_all_later([*map(job_class, range(1500)), job_class(threading.Lock())])
 
     assert not JobRecord.objects.exists()
 

@@ -173,6 +173,16 @@ def test_a_transaction_left_open_fails_its_job_and_spares_the_next(any_project):
     assert [order.name for order in Order.objects.all()] == ["created"]
 
 
+def test_a_transaction_left_open_is_ended_for_any_consumer(project):
+    careless = LeavesATransactionOpen()
+
+    for job in (careless, Creates()):
+        ApplicationJob.execute(job.serialize())
+
+    assert transaction.get_autocommit() and record_of(careless).state == "failed"
+    assert [order.name for order in Order.objects.all()] == ["created"]
+
+
 def test_perform_may_be_async(project):
     order = Order.objects.create(name="tea")
     with translation.override("ja"):

@@ -3,7 +3,7 @@ import pytest
 
 from django_activejob import ApplicationJob, EnqueueError, InvalidOption, UnreadableJob
 from django_activejob.models import JobRecord
-from tests.sample.jobs import Noop, Note
+from tests.sample.jobs import MadeFirst, MadeLast, Noop, Note
 from tests.sample.jobs.moved import Moved
 from tests.support import ledger
 from tests.support.project import record_of, rewrite_payload
@@ -67,6 +67,16 @@ def test_a_class_in_a_function_is_refused(project):
         Local.perform_later()
 
     assert not JobRecord.objects.exists()
+
+
+def test_a_class_whose_name_a_later_one_took_is_refused(project):
+    with pytest.raises(EnqueueError, match="its own job_name"):
+        MadeFirst.perform_later()
+    MadeLast.perform_later()
+
+    project.drain()
+
+    assert ledger.read() == ["last"]
 
 
 def test_a_class_in_a_script_or_outside_the_apps_is_refused(project, tmp_path):

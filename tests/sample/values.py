@@ -69,6 +69,7 @@ class Money:
 
 class MoneySerializer(ArgumentSerializer):
     type = Money
+    name = "Billing::MoneySerializer"
 
     def serialize(self, value):
         return {"amount": value.amount, "currency": value.currency}

@@ -5,12 +5,14 @@ from datetime import timedelta
 from typing import Any, Collection, NamedTuple, Sequence
 
 from django_activejob.adapters import delivery, receipts
+from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.database import claiming
 from django_activejob.adapters.database.adapter import DatabaseAdapter
 from django_activejob.adapters.database.claiming import Claim
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
 from django_activejob.core import clock, events, payloads, receiving
 from django_activejob.core.adapter_lookup import get_adapter
+from django_activejob.core.calling import call
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.queues import QueuePattern
@@ -37,13 +39,13 @@ class DatabaseQueue:
     def fetch(self, limit: int) -> list[Claim]:
         return claiming.claim(self._patterns, limit, self._worker)
 
-    def run(self, claim: Claim, guard: delivery.Guard) -> Done | None:
+    def run(self, claim: Claim, connections: ThreadConnections) -> Done | None:
         hold = Hold(claim.pk, self._worker, claim.executions)
         job = receiving.receive(claim.payload, _fields_of(claim))
         try:
             if job._load_error is None and not _runs_here(adapter := get_adapter(type(job))):
                 return Done(hold, _send_to(adapter, job, hold))
-            outcome = delivery.run(job, delivery.store_through(hold), guard)
+            outcome = delivery.run(job, delivery.store_through(hold), connections)
         except BaseException as error:  # A bad adapter, say. The job's own errors are outcomes.
             outcome = Outcome(job, State.FAILED, error=error)
         if outcome is None:
@@ -87,7 +89,7 @@ def _send_to(adapter: Any, job: ApplicationJob, hold: Hold) -> Receipt:
     payloads.of(job)[delivery.RECORD_KEY] = hold.pk
     job.scheduled_at = None
     try:
-        adapter.enqueue(job)
+        call(adapter.enqueue, job)
     except Exception as error:
         retry_at = clock.now() + SEND_AGAIN_AFTER
         outcome = Outcome(job, State.RETRYING, error=error, retry_at=retry_at, postponed=True)

@@ -55,3 +55,14 @@ class Hold(ApplicationJob):
         ledger.write(f"{name} started")
         ledger.wait_for("go")
         ledger.write(f"{name} ended")
+
+
+def make_job(text):
+    class Made(ApplicationJob):
+        def perform(self):
+            ledger.write(text)
+
+    return Made
+
+
+MadeFirst, MadeLast = make_job("first"), make_job("last")

@@ -16,7 +16,10 @@ CHECK_EVERY = 0.2
 
 class ThreadConnections:
     def __init__(self) -> None:
-        self._connections: list[Any] = list(db.connections.all())
+        # A transaction that is open already is the consumer's own business, or a test's.
+        self._connections: list[Any] = [
+            each for each in db.connections.all() if not is_in_transaction(each)
+        ]
         self._checked_at = 0.0
 
     def guard(self, perform: Performer, job: ApplicationJob) -> Any:
@@ -56,9 +59,10 @@ class ThreadConnections:
         return rolled_back
 
     def _reset(self, connection: Any) -> None:
-        """Closing alone would leave the state of an unfinished ``atomic`` block behind."""
+        connection.in_atomic_block = False  # Or it would stay closed until that block ended.
         with suppress(db.Error):
             connection.close()
-        connection.connection = None
-        connection.in_atomic_block = connection.needs_rollback = False
-        connection.closed_in_transaction = False
+        if connection.connection is not None:  # SQLite in memory is never closed.
+            connection.savepoint_ids.clear()
+            connection.rollback()
+            connection.set_autocommit(True)
