@@ -1,5 +1,6 @@
 PYTHON ?= python3.10
 PORT ?= 8000
+PYTEST = .venv/bin/pytest --numprocesses auto --maxprocesses 4
 DJANGO_LTS = Django==3.2.13
 
 .PHONY: demo test test-quick test-lts lint benchmark
@@ -8,15 +9,15 @@ demo: .venv-demo/installed
 	PYTHONPATH="$(CURDIR)" PORT=$(PORT) .venv-demo/bin/python example_project/manage.py demo
 
 test: .venv/installed
-	.venv/bin/pytest
+	$(PYTEST)
 
 # Only the tests that need no server.
 test-quick: .venv/installed
-	.venv/bin/pytest -m "not server"
+	$(PYTEST) -m "not server"
 
 # The same tests on the oldest supported Django, which is put ahead of the pinned one.
 test-lts: .venv/installed .venv/django-lts
-	PYTHONPATH="$(CURDIR)/.venv/django-lts" .venv/bin/pytest
+	PYTHONPATH="$(CURDIR)/.venv/django-lts" $(PYTEST)
 
 lint: .venv/installed
 	.venv/bin/flake8

@@ -6,9 +6,12 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections, router
 
 from django_activejob import conf
-from django_activejob.core import payloads, registry, signature
+from django_activejob.arguments import wire
+from django_activejob.core import registry, signature
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.job import ApplicationJob
+from django_activejob.core.options import checked
+from django_activejob.core.queues import checked_priority, checked_queue_name
 from django_activejob.errors import ActiveJobError
 from django_activejob.models import JobRecord
 
@@ -51,12 +54,35 @@ def _check_database() -> Iterator[checks.CheckMessage]:
             "or name another alias in ACTIVEJOB['DATABASE'].",
             id="activejob.E003",
         )
+    if not connections[alias].settings_dict["AUTOCOMMIT"]:
+        yield checks.Error(
+            f"AUTOCOMMIT is off on {alias!r}, so a worker's writes would never be committed.",
+            hint="Name an alias with AUTOCOMMIT on in ACTIVEJOB['DATABASE'].",
+            id="activejob.E008",
+        )
     if connections[alias].vendor not in (*SUPPORTED_VENDORS, "unknown"):  # Unknown: no DATABASES.
         yield checks.Error(
             f"The job tables cannot live on {connections[alias].display_name}.",
             hint="Name a SQLite, PostgreSQL, MariaDB or MySQL alias in ACTIVEJOB['DATABASE'].",
             id="activejob.E004",
         )
+
+
+@checks.register(checks.Tags.database)
+def check_packet_size(databases: Any = None, **kwargs: Any) -> list[checks.CheckMessage]:
+    """A driver's quoting can double the size of the largest payload or result."""
+    if any(_check_settings()) or conf.get("DATABASE") not in (databases or ()):
+        return []
+    connection = connections[conf.get("DATABASE")]
+    if connection.vendor != "mysql":
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT @@max_allowed_packet")
+        (size,) = cursor.fetchone()
+    if size > 2.1 * wire.MAX_BYTES:
+        return []
+    message = f"max_allowed_packet is {size:,} bytes, too small to store the largest jobs."
+    return [checks.Error(message, hint="Raise it to 16M on the server.", id="activejob.E009")]
 
 
 def _check_job_class(cls: type[ApplicationJob]) -> Iterator[checks.Error]:
@@ -77,8 +103,8 @@ def _check_job_class(cls: type[ApplicationJob]) -> Iterator[checks.Error]:
 
 def _check_attributes(cls: type[ApplicationJob]) -> None:
     signature.check_class(cls)
-    # A method's answer depends on the arguments, so it is checked at enqueue.
-    if not callable(cls.queue_name):
-        payloads.queue_name_of(cls)  # type: ignore[arg-type]
-    if not callable(cls.priority):
-        payloads.priority_of(cls)  # type: ignore[arg-type]
+    for name, parse in [("queue_name", checked_queue_name), ("priority", checked_priority)]:
+        value = getattr(cls, name)
+        # A method's answer depends on the arguments, so it is checked at enqueue.
+        if value is not None and not callable(value):
+            checked(cls.job_name, name, parse, value)

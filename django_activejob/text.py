@@ -37,6 +37,10 @@ def quoted(value: object) -> str:
     return _short.repr(value)
 
 
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count} {singular if count == 1 else plural or singular + 's'}"
+
+
 def class_path(cls: type) -> str:
     """The name that a traceback would give the class."""
     if cls.__module__ == "builtins":

@@ -2,6 +2,7 @@ import logging
 import os
 from contextlib import ExitStack
 
+import django
 import hypothesis
 import pytest
 
@@ -18,6 +19,10 @@ hypothesis.settings.register_profile(
     suppress_health_check=hypothesis.HealthCheck.all(),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    return f"Django {django.__version__}"
 
 
 @pytest.fixture(scope="session")

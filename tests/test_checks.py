@@ -3,6 +3,7 @@ import io
 import pytest
 from django.core import checks
 from django.core.management import call_command
+from django.db import connection
 
 from tests.sample.jobs import Noop
 from tests.sample.jobs.moved import Moved
@@ -51,6 +52,27 @@ def test_a_wrong_setting_is_reported(settings, value, message):
     [problem] = problems()
 
     assert problem.startswith("activejob.E002") and message in problem
+
+
+def test_autocommit_must_be_on(project):
+    databases = project.server.databases()
+    databases["default"]["AUTOCOMMIT"] = False
+
+    worker = project.manage("runjobs", settings={"DATABASES": databases})
+
+    assert worker.wait() == 1 and "activejob.E008" in worker.output
+
+
+@pytest.mark.server
+def test_a_worker_refuses_a_server_that_could_not_store_its_results(open_project):
+    project = open_project("mariadb")
+    cursor = connection.cursor()
+    cursor.execute("SET GLOBAL max_allowed_packet = 4194304")
+    try:
+        worker = project.manage("runjobs")
+        assert worker.wait() == 1 and "activejob.E009" in worker.output
+    finally:
+        cursor.execute("SET GLOBAL max_allowed_packet = DEFAULT")
 
 
 def test_a_router_that_keeps_the_tables_away_is_reported(settings):

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import db
 
+from django_activejob.arguments.records import answers
 from django_activejob.core.execution import Performer
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.transactions import is_in_transaction
@@ -53,7 +54,7 @@ class ThreadConnections:
                 self._reset(connection)
             elif connection.connection is not None:
                 connection.queries_log.clear()
-                if (check_all or connection.errors_occurred) and not connection.is_usable():
+                if (check_all or connection.errors_occurred) and not answers(connection):
                     self._reset(connection)
                 connection.errors_occurred = False
         return rolled_back

@@ -1,24 +1,19 @@
 """Run a delivered job with all that a queue promises, whichever consumer delivered it."""
 import json
 from functools import partial
-from typing import Any, Callable
+from typing import Any
 
-from django.db import transaction
-
-from django_activejob import conf
 from django_activejob.adapters import receipts
+from django_activejob.adapters.atomic import perform_atomically
 from django_activejob.adapters.connections import ThreadConnections
-from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
+from django_activejob.adapters.receipts import Hold, Receipt, Store, receipt_for
 from django_activejob.core import clock, events, locale, payloads, receiving
-from django_activejob.core.execution import perform_with_callbacks
+from django_activejob.core.execution import Performer, perform_with_callbacks
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State, Superseded
 from django_activejob.core.timeouts import time_limit
 from django_activejob.durations import to_positive_timedelta
 from django_activejob.models import JobRecord
-
-# Writes a receipt, and says whether this run still had the right to.
-Store = Callable[[Receipt], bool]
 
 RECORD_KEY = "record_id"  # In the payload of a job that has a row.
 
@@ -50,16 +45,9 @@ def _execute_with_row(job: ApplicationJob, hold: Hold) -> None:
 
 def run(job: ApplicationJob, store: Store, connections: ThreadConnections) -> Outcome | None:
     """The outcome, for the caller to store. None means that another run has the job."""
-
-    def perform_atomically(job: ApplicationJob) -> Any:
-        with transaction.atomic(using=conf.get("DATABASE")):
-            result = _perform_in_time(job)
-            if job._requested_retry is None:
-                if not store(receipt_for(Outcome(job, State.FINISHED, result))):
-                    raise Superseded
-        return result
-
-    perform = perform_atomically if job.atomic else _perform_in_time
+    perform: Performer = _perform_in_time
+    if job.atomic:
+        perform = partial(perform_atomically, perform, store)
     try:
         return receiving.run(job, partial(connections.guard, perform))
     except Superseded:

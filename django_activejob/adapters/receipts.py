@@ -2,7 +2,7 @@
 import os
 import socket
 import uuid
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 from django.db.models import F
 
@@ -31,6 +31,10 @@ class Hold(NamedTuple):
 class Receipt(NamedTuple):
     changes: dict[str, Any]
     attempt: dict[str, Any] | None = None
+
+
+# Writes a receipt, and says whether this run still had the right to.
+Store = Callable[[Receipt], bool]
 
 
 def receipt_for(outcome: Outcome) -> Receipt:

@@ -1,4 +1,5 @@
 """The list of jobs, a job's page, and the two things that can be done from them."""
+import re
 from contextlib import suppress
 from typing import Any, Sequence
 
@@ -69,6 +70,7 @@ class JobRecordAdmin(admin.ModelAdmin):
         response = super().changelist_view(request, {"title": _("Jobs"), **(extra_context or {})})
         context = getattr(response, "context_data", None) or {}
         if "cl" in context:
+            context["seen_up_to"] = operations.latest_failure()
             context["tabs"] = list(filters.tabs(request, context["cl"]))
         return response
 
@@ -98,9 +100,14 @@ class JobRecordAdmin(admin.ModelAdmin):
 
     @admin.action(description=_("Retry selected jobs now"), permissions=["change"])
     def retry(self, request: HttpRequest, queryset: QuerySet) -> None:
-        count = operations.retry(queryset, by=request.user.get_username())
+        seen = request.POST.get("seen_up_to", "")
+        seen_up_to = int(seen) if re.fullmatch("[0-9]{1,18}", seen) else None
+        count = operations.retry(queryset, request.user.get_username(), seen_up_to)
         done = ngettext("%d job was queued to run now.", "%d jobs were queued to run now.", count)
-        rule = gettext("Only failed, discarded, retrying and scheduled jobs can be retried.")
+        rule = gettext(
+            "Only failed, discarded, retrying and scheduled jobs can be retried, "
+            "and not if they have run again since the page was opened."
+        )
         self._report(request, count, done, rule)
 
     @admin.action(description=_("Discard selected jobs"), permissions=["change"])
@@ -147,15 +154,7 @@ class JobRecordAdmin(admin.ModelAdmin):
         action = request.POST.get("action")
         if action not in ("retry", "discard"):
             return HttpResponseBadRequest("The action must be retry or discard.")
-        # A second click must not start a job again that the first one has run already.
-        if request.POST.get("executions", str(record.executions)) == str(record.executions):
-            as_seen = JobRecord.objects.filter(pk=record.pk, executions=record.executions)
-            getattr(self, action)(request, as_seen)
-        else:
-            stale = gettext(
-                "Nothing was changed. The job has run again since that page was opened."
-            )
-            self.message_user(request, stale, messages.WARNING)
+        getattr(self, action)(request, JobRecord.objects.filter(pk=record.pk))
         return HttpResponseRedirect(request.get_full_path())
 
     def _page_context(self, request: HttpRequest, record: JobRecord) -> dict[str, Any]:
@@ -179,6 +178,7 @@ class JobRecordAdmin(admin.ModelAdmin):
             "opts": self.opts,
             "media": self.media,
             "preserved_filters": self.get_preserved_filters(request),
+            "seen_up_to": operations.latest_failure(),
             "record": record,
             "details": details,
             "badge": rendering.state_badge(record),

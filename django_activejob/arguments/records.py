@@ -1,6 +1,7 @@
 """Load the model instances that GlobalIDs name."""
 from collections import defaultdict
-from typing import Iterable
+from contextlib import closing
+from typing import Any, Iterable
 
 from django import db
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
@@ -60,7 +61,18 @@ def classify_database_error(error: db.Error, aliases: Iterable[str]) -> Exceptio
     """
     if isinstance(error, (db.OperationalError, db.InterfaceError)):
         for alias in aliases:
-            connection = db.connections[alias]
-            if connection.connection is None or not connection.is_usable():
+            if not answers(db.connections[alias]):
                 return DatabaseUnavailable(f"The database {alias!r} cannot be reached: {error}")
     return UnreadableJob(f"An argument cannot be loaded: {error}")
+
+
+def answers(connection: Any) -> bool:
+    """Not ``is_usable()``: PyMySQL's ping reconnects, without Django's set-up of the session."""
+    if connection.connection is None:
+        return False
+    try:
+        with connection.wrap_database_errors, closing(connection.connection.cursor()) as cursor:
+            cursor.execute("SELECT 1")
+    except db.Error:
+        return False
+    return True

@@ -72,6 +72,13 @@ def ended(outcome: Outcome, caller_gets_error: bool = False) -> None:
         _send(_SIGNALS[outcome.state], job, error if outcome.state is not State.FINISHED else None)
 
 
+def side_error(job: "ApplicationJob", event: str, source: str, error: Exception) -> None:
+    """An error that does not change the job's outcome."""
+    reporter = Reporter(job)
+    text, exc_info = "Going on with %s, although %s raised %s", reporter.for_logging(error)
+    _log(logging.ERROR, event, job, text, source, reporter.headline(error), exc_info=exc_info)
+
+
 def warn(job: "ApplicationJob", event: str, text: str, *details: Any) -> None:
     """The first ``%s`` in the text is the job."""
     _log(logging.WARNING, event, job, text, *details)
@@ -163,13 +170,5 @@ def _send(signal: Signal, job: "ApplicationJob", error: BaseException | None = N
         try:
             receiver(signal=signal, sender=type(job), job=job, **details)
         except Exception as raised:
-            reporter = Reporter(job)
-            _log(
-                logging.ERROR,
-                "receiver_failed",
-                job,
-                "Going on with %s, although the signal receiver %s raised %s",
-                getattr(receiver, "__qualname__", type(receiver).__name__),
-                reporter.headline(raised),
-                exc_info=reporter.for_logging(raised),
-            )
+            name = getattr(receiver, "__qualname__", type(receiver).__name__)
+            side_error(job, "receiver_failed", f"the signal receiver {name}", raised)

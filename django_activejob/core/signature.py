@@ -32,6 +32,9 @@ def _check_call(
         return
     try:
         signature.bind(*[None] * count, **dict.fromkeys(keywords))
+        if inspect.isfunction(method := inspect.getattr_static(cls, "perform")):
+            # A keyword may also collide with self.
+            inspect.signature(method).bind(*[None] * (count + 1), **dict.fromkeys(keywords))
     except TypeError as error:
         raise InvalidArguments(
             f"{cls.job_name}: {_explain(error, signature, keywords)} "

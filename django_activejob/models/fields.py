@@ -16,7 +16,7 @@ _REFUSED_BY_THREE_BYTE_UTF8 = re.compile("[\x00\ud800-\udfff\U00010000-\U0010fff
 
 def time_for_column(moment: datetime, connection: Any) -> datetime | str:
     """How a moment in UTC is passed to the database."""
-    return moment if connection.vendor == "postgresql" else str(moment)[: -len("+00:00")]
+    return moment if connection.vendor == "postgresql" else str(moment.replace(tzinfo=None))
 
 
 def text_for_column(text: str, connection: Any) -> str:

@@ -1,4 +1,5 @@
 """Let a web process and several workers share one SQLite file without "database is locked"."""
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.db import OperationalError
 from django_activejob import conf
 
 BUSY_TIMEOUT_MS = 30_000
+BRIEF_BUSY_TIMEOUT_MS = 2_000
 
 
 def prepare_connection(connection: Any, **kwargs: Any) -> None:
@@ -35,3 +37,15 @@ def _share_between_processes(connection: Any) -> None:
     # After Django's plain BEGIN, a transaction that reads and then writes fails at once if another
     # process wrote in between, and no setting changes that.
     connection._start_transaction_under_autocommit = begin_immediately
+
+
+def give_way(connection: Any, held_for: float) -> None:
+    """Pause after holding the write lock. Those who wait for it look only every 100 ms."""
+    if connection.vendor == "sqlite":
+        time.sleep(min(held_for / 5, 0.11))
+
+
+def wait_only_briefly(connection: Any) -> None:
+    """For a thread that handles signals, which it cannot do while it waits for the lock."""
+    if connection.vendor == "sqlite":
+        connection.cursor().execute(f"PRAGMA busy_timeout = {BRIEF_BUSY_TIMEOUT_MS}")

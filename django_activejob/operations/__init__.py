@@ -1,5 +1,11 @@
 """What an operator can see and do. The admin and the command line both call this."""
-from django_activejob.operations.actions import DISCARDABLE, RETRYABLE, discard, retry
+from django_activejob.operations.actions import (
+    DISCARDABLE,
+    RETRYABLE,
+    discard,
+    latest_failure,
+    retry,
+)
 from django_activejob.operations.details import Details, details_of
 from django_activejob.operations.finding import (
     NotFound,
@@ -21,6 +27,7 @@ __all__ = [
     "discard",
     "find",
     "in_useful_order",
+    "latest_failure",
     "live_workers",
     "matching",
     "queue_depths",

@@ -1,13 +1,13 @@
 """Retry and discard. Each is a compare-and-set on the state, and neither reads a payload."""
 from typing import Callable, Sequence
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from django_activejob.core import clock
 from django_activejob.core.events import logger
-from django_activejob.models import State
+from django_activejob.models import Attempt, State
 from django_activejob.models.base import job_transaction
-from django_activejob.text import one_line
+from django_activejob.text import counted, one_line
 
 _WAITING = (State.SCHEDULED, State.RETRYING)
 _ENDED = (State.FAILED, State.DISCARDED)
@@ -17,8 +17,18 @@ DISCARDABLE = (*_WAITING, State.QUEUED, State.BLOCKED, State.FAILED)
 ROWS_PER_STEP = 500
 
 
-def retry(records: QuerySet, by: str) -> int:
-    """Queue the jobs now, and return how many that was. One that had ended gets fresh attempts."""
+def latest_failure() -> int:
+    """A mark of this moment that no clock can put wrong, to give to ``retry`` later."""
+    return Attempt.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+
+
+def retry(records: QuerySet, by: str, seen_up_to: int | None = None) -> int:
+    """Queue the jobs now, and return how many that was. One that had ended gets fresh attempts.
+
+    A job that has failed again since ``seen_up_to`` is left alone: two clicks give one run.
+    """
+    mark = latest_failure() if seen_up_to is None else seen_up_to
+    records = records.filter(~Exists(Attempt.objects.filter(record=OuterRef("pk"), pk__gt=mark)))
 
     def queue(batch: QuerySet) -> int:
         now = {"state": State.QUEUED, "scheduled_at": clock.now()}
@@ -49,5 +59,5 @@ def _in_steps(
         changed += change(eligible.filter(pk__in=pks).order_by())
         last = pks[-1]
     if changed:
-        logger.info("%s %d job%s.", one_line(deed), changed, "s" * (changed != 1))
+        logger.info("%s %s.", one_line(deed), counted(changed, "job"))
     return changed

@@ -32,14 +32,15 @@ def details_of(record: JobRecord) -> Details:
         cls = None
     contents = Contents(payload, cls)
     result = json.loads(record.encoded_result or "null")
+    attempts = Attempt.objects.filter(record=record)
     return Details(
         arguments=contents.arguments(_previewer()),
         metadata=contents.metadata(_previewer()),
         result=None if result is None else contents.result(result, _previewer()),
         locale=payload.get("locale"),
         timezone=payload.get("timezone"),
-        attempts=list(record.attempts.order_by("-pk")[:MOST_ATTEMPTS_SHOWN]),
-        attempt_count=record.attempts.count(),
+        attempts=list(attempts.order_by("-pk")[:MOST_ATTEMPTS_SHOWN]),
+        attempt_count=attempts.count(),
     )
 
 

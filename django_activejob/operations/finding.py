@@ -41,6 +41,8 @@ def matching(
     error: str | None = None,
 ) -> QuerySet:
     """``job`` is a job's name or its last part. ``error`` is any part of the class or message."""
+    if any(text is not None and not text.strip() for text in (state, queue, job, error)):
+        raise NotFound("A filter is empty, as an unset shell variable would be. Fill or remove it.")
     records = JobRecord.objects.all()
     if state is not None:
         records = records.filter(state=state_named(state))
@@ -81,7 +83,7 @@ def _error_contains(text: str) -> Q:
 def _job_id_starts_with(text: str) -> Q:
     digits = text.replace("-", "")
     first, last = (_as_job_id(digits.ljust(32, filler)) for filler in "0f")
-    return Q(job_id__range=(first, last)) if first and len(digits) >= 8 else Q()
+    return Q(job_id__range=(first, last)) if first and len(digits) >= 4 else Q()
 
 
 def _as_job_id(text: str) -> uuid.UUID | None:

@@ -1,9 +1,8 @@
 """The one thread of a worker process that talks to the queue."""
 import time
-from collections import deque
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Collection, Protocol, Sequence
+from typing import Any, Collection, NamedTuple, Protocol, Sequence
 
 from django.db import reset_queries
 
@@ -16,7 +15,12 @@ LARGEST_BATCH = 500
 UNSTARTED_FOR_AT_MOST = 1.0
 SHORTEST_POLL, LONGEST_POLL = 0.005, 0.25
 
-_NOT_RUN = object()
+
+class _Return(NamedTuple):
+    claim: Any
+    was_run: bool
+    result: Any = None
+    seconds: float = 0
 
 
 class Queue(Protocol):
@@ -24,6 +28,9 @@ class Queue(Protocol):
 
     def fetch(self, limit: int) -> Sequence[Any]:
         ...
+
+    def catch_up(self) -> None:
+        """Make every job that is due fetchable, without waiting for the supervisor to."""
 
     def run(self, claim: Any, connections: ThreadConnections) -> Any:
         ...
@@ -55,11 +62,10 @@ class Clerk:
         self._queue, self._threads, self._shift = queue, threads, shift
         # Shared with the runners. None in the first tells a runner to go home.
         self._unstarted: SimpleQueue[Any] = SimpleQueue()
-        self._handed_in: deque[tuple[Any, Any, float]] = deque()
+        self._handed_in: list[_Return] = []
         self._bell: SimpleQueue[None] = SimpleQueue()
 
         self._held: dict[int, Any] = {}  # Claims whose results are not stored yet, by id().
-        self._unstored: list[tuple[Any, Any, float]] = []
         self._owes_release = False
         self._spare = 0  # How many to claim beyond one for each idle runner.
         self._claimed_at = 0.0
@@ -75,10 +81,10 @@ class Clerk:
             claim = self._unstarted.get()
             if claim is None or not self._shift.is_stopping():
                 return claim
-            self.hand_in(claim, _NOT_RUN, 0)
+            self._handed_in.append(_Return(claim, was_run=False))
 
     def hand_in(self, claim: Any, result: Any, seconds: float) -> None:
-        self._handed_in.append((claim, result, seconds))
+        self._handed_in.append(_Return(claim, True, result, seconds))
 
     # For its own thread.
 
@@ -87,11 +93,11 @@ class Clerk:
         try:
             while True:
                 with outage:
-                    self._owes_release |= bool(outage)  # A claim's answer may have been lost.
                     if self._take_a_turn():
                         return
                 reset_queries()
-                if outage:
+                if outage.is_on:
+                    self._owes_release = True  # The answer to a claim may have been lost.
                     time.sleep(outage.RETRY_AFTER)
                 else:
                     self._wait()
@@ -100,38 +106,44 @@ class Clerk:
             for _ in range(self._threads):
                 self._unstarted.put(None)
 
+    @property
+    def _idle_runners(self) -> int:
+        """Negative while there are more claims than runners."""
+        return self._threads - (len(self._held) - len(self._handed_in))
+
     def _take_a_turn(self) -> bool:
         """True once there is nothing more to do."""
         is_stopping = self._shift.is_stopping()
         if is_stopping or time.monotonic() - self._claimed_at > UNSTARTED_FOR_AT_MOST:
             self._take_back_unstarted()
         self._store_results()
+        if is_stopping and not self._held:
+            return True  # The supervisor puts back whatever is still in this process's name.
         if self._owes_release:
             self._queue.release(keep=list(self._held.values()))
             self._owes_release = False
-        if is_stopping:
-            return not self._held
-        if len(self._held) - len(self._handed_in) < self._threads:
+        if not is_stopping and self._idle_runners > 0:
             self._claim()
-        if self._held:
-            return False
+        return not self._held and self._is_idle_for_good()
+
+    def _is_idle_for_good(self) -> bool:
         self._shift.report(is_busy=False)
+        if not self._shift.ends_when_idle():
+            return False
         # A last look, since whatever ended meanwhile may have left more to do.
-        return self._shift.ends_when_idle() and not self._claim()
+        self._queue.catch_up()
+        return not self._claim()
 
     def _store_results(self) -> None:
-        while self._handed_in:
-            self._unstored.append(self._handed_in.popleft())
-        if not self._unstored:
-            return
-        ran = [entry for entry in self._unstored if entry[1] is not _NOT_RUN]
-        self._queue.acknowledge([result for _, result, _ in ran if result is not None])
-        self._owes_release |= len(ran) < len(self._unstored)
-        for claim, _, _ in self._unstored:
-            del self._held[id(claim)]
-        self._unstored.clear()
-        if ran:
-            self._size_next_batch([seconds for _, _, seconds in ran])
+        """They stay on the pile until they are stored, so an outage loses none."""
+        returns = self._handed_in[:]
+        if ran := [each for each in returns if each.was_run]:
+            self._queue.acknowledge([each.result for each in ran if each.result is not None])
+            self._size_next_batch([each.seconds for each in ran])
+        self._owes_release |= len(ran) < len(returns)
+        del self._handed_in[: len(returns)]
+        for each in returns:
+            del self._held[id(each.claim)]
 
     def _size_next_batch(self, durations: list[float]) -> None:
         """Quick jobs earn larger batches step by step, so a few cannot hoard the slow ones."""
@@ -140,9 +152,7 @@ class Clerk:
         self._spare = min(fitting, max(self._spare, 2 * len(durations)))
 
     def _claim(self) -> bool:
-        idle = self._threads - len(self._held) + len(self._handed_in)
-        limit = min(idle + self._spare, LARGEST_BATCH)
-        claims = self._queue.fetch(limit)
+        claims = self._queue.fetch(min(self._idle_runners + self._spare, LARGEST_BATCH))
         for claim in claims:
             self._held[id(claim)] = claim
             self._unstarted.put(claim)
@@ -164,7 +174,7 @@ class Clerk:
         if self._handed_in or not self._unstarted.empty():
             timeout = BATCH_SECONDS
         else:
-            timeout = self._poll if len(self._held) < self._threads else LONGEST_POLL
+            timeout = self._poll if self._idle_runners > 0 else LONGEST_POLL
         with suppress(Empty):
             self._bell.get(timeout=timeout)
             while True:

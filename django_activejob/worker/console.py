@@ -1,6 +1,7 @@
 """Print the job log whatever ``DEBUG`` is, and print no line twice."""
 import logging
 import sys
+from logging.handlers import QueueHandler
 from typing import Iterator
 
 from django.conf import settings
@@ -41,6 +42,10 @@ def print_job_log(verbosity: int) -> None:
     elif logger.level == logging.NOTSET:
         logger.setLevel(logging.INFO)
     logger.disabled = False  # A LOGGING with disable_existing_loggers may have done that.
+
+
+def is_queued() -> bool:
+    return any(isinstance(handler, QueueHandler) for handler in _handlers())
 
 
 def _is_not_ours(record: logging.LogRecord) -> bool:

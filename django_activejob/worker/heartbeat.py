@@ -10,6 +10,7 @@ from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.models import WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
+from django_activejob.text import counted
 from django_activejob.worker.plan import Plan
 
 BEATS_PER_PERIOD = 6
@@ -23,7 +24,9 @@ class Heartbeat:
         self._workers: dict[int, dict[str, Any]] = {}
         self._departed: list[int] = []
         self._last_beat = time.monotonic()
-        self._may_judge_from = 0.0
+        # An outage may just have ended, so the others get time to beat before they are judged.
+        self._may_judge_from = self._last_beat + 2 * self.interval
+        self.has_suspects = False
 
     def enlist(self) -> int:
         """A new worker's id. Its row comes first, or its jobs would look abandoned."""
@@ -62,10 +65,12 @@ class Heartbeat:
             # What kept this supervisor from the database may have kept the others from it too.
             self._may_judge_from = now + self._lost_after
         self._last_beat = now
+        silent = WorkerRecord.objects.exclude(WorkerRecord.is_alive())
         if now >= self._may_judge_from:
-            WorkerRecord.objects.exclude(WorkerRecord.is_alive()).delete()
-            self._recover()
+            silent.delete()
+        self.has_suspects = silent.exists()
+        self._recover()
 
     def _recover(self) -> None:
         if count := queue_abandoned_jobs():
-            logger.warning("Put back %d job%s whose worker is gone.", count, "s" * (count != 1))
+            logger.warning("Put back %s whose worker is gone.", counted(count, "job"))

@@ -9,30 +9,27 @@ from django_activejob.text import one_line
 
 
 class Outage:
-    """Swallows database errors in its ``with`` block. It is true while they go on."""
+    """Swallows database errors in its ``with`` block."""
 
     RETRY_AFTER = 0.5
 
     def __init__(self) -> None:
-        self._is_on = False
-
-    def __bool__(self) -> bool:
-        return self._is_on
+        self.is_on = False
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> bool:
         if error is None:
-            if self._is_on:
+            if self.is_on:
                 logger.warning("The job tables can be used again.")
-            self._is_on = False
+            self.is_on = False
             return False
         if not isinstance(error, db.Error):
             return False
-        if not self._is_on:
+        if not self.is_on:
             logger.warning("Waiting for the job tables: %s", one_line(str(error).strip()))
-        self._is_on = True
+        self.is_on = True
         with suppress(db.Error):
             db.connections.close_all()
         return True

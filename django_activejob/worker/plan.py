@@ -2,6 +2,8 @@
 import os
 from dataclasses import dataclass
 
+from django_activejob.text import counted
+
 MOST_PROCESSES_BY_DEFAULT = 4
 
 
@@ -24,5 +26,5 @@ class Plan:
             queues = "all queues"
         else:
             queues = f"{'queues' if self.queues[1:] else 'queue'} {', then '.join(self.queues)}"
-        processes = f"{self.processes} process{'es' * (self.processes != 1)}"
-        return f"{queues} with {processes} of {self.threads} thread{'s' * (self.threads != 1)}"
+        processes = counted(self.processes, "process", "processes")
+        return f"{queues} with {processes} of {counted(self.threads, 'thread')}"

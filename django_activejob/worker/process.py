@@ -1,4 +1,5 @@
 """One worker process: a clerk, and a runner for each thread."""
+import logging
 import os
 import signal
 import threading
@@ -10,11 +11,10 @@ from django import db
 
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.database.queue import DatabaseQueue
-from django_activejob.adapters.dispatching import queue_due_jobs
 from django_activejob.core.events import logger
 from django_activejob.core.queues import QueuePattern
 from django_activejob.worker.clerk import Clerk
-from django_activejob.worker.launch import STOP_SIGNALS, Post
+from django_activejob.worker.launch import Post
 
 
 class WorkerProcess:
@@ -35,6 +35,7 @@ class WorkerProcess:
         self._carry_out(self._run_jobs)
         for thread in threads:
             thread.join()
+        logging.shutdown()  # A forked process skips what is registered to run at exit.
 
     def is_stopping(self) -> bool:
         is_orphan = os.getppid() != self._post.supervisor_pid
@@ -45,10 +46,7 @@ class WorkerProcess:
 
     def ends_when_idle(self) -> bool:
         """A burst goes on while a sibling is at work, since its job may enqueue more."""
-        if not self._post.plan.burst or any(self._post.busy):
-            return False
-        queue_due_jobs()
-        return True
+        return self._post.plan.burst and not any(self._post.busy)
 
     def _run_jobs(self) -> None:
         connections = ThreadConnections()
@@ -73,11 +71,10 @@ class WorkerProcess:
         def stop(*details: object) -> None:
             self._was_signalled = True
 
-        def restore_defaults() -> None:
-            for number in STOP_SIGNALS:
-                signal.signal(number, signal.SIG_DFL)
-
-        for number in STOP_SIGNALS:
-            signal.signal(number, stop)
+        signal.signal(signal.SIGTERM, stop)
+        # Ctrl-C is for the supervisor. What a job starts inherits this, and can run to its end.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
         if hasattr(os, "register_at_fork"):  # Or a job could not terminate what it forks.
-            os.register_at_fork(after_in_child=restore_defaults)
+            os.register_at_fork(
+                after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            )

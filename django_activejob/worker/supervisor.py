@@ -6,13 +6,15 @@ import time
 from ctypes import c_bool
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django import db
 from django.core.cache import close_caches
 
 from django_activejob.core.events import logger
-from django_activejob.worker import housekeeping, launch
+from django_activejob.models import sqlite
+from django_activejob.models.base import job_connection
+from django_activejob.worker import console, housekeeping, launch
 from django_activejob.worker.heartbeat import Heartbeat
 from django_activejob.worker.housekeeping import Chore
 from django_activejob.worker.outages import Outage
@@ -39,8 +41,10 @@ class Supervisor:
         ]
         self._children: dict[int, Child] = {}
         self._vacancies = dict.fromkeys(range(plan.processes), 0.0)  # Slots, and when to fill each.
-        self._stopping = multiprocessing.RawValue(c_bool, False)
-        self._busy = multiprocessing.RawArray(c_bool, plan.processes)
+        # The thread that empties a logging queue would not survive a fork.
+        self._context: Any = multiprocessing.get_context("spawn" if console.is_queued() else None)
+        self._stopping = self._context.RawValue(c_bool, False)
+        self._busy = self._context.RawArray(c_bool, plan.processes)
         self._kill_at = float("inf")
         self._has_said_stopping = False
 
@@ -59,6 +63,7 @@ class Supervisor:
             self._enforce_stop()
             self._collect_exits()
             with outage:
+                sqlite.wait_only_briefly(job_connection())
                 self._heartbeat.clear_departed()
                 for chore in self._chores:
                     chore.do_if_due()
@@ -68,7 +73,7 @@ class Supervisor:
                 break
             next_chore = min(chore.due_at for chore in self._chores) - time.monotonic()
             sentinels = [child.process.sentinel for child in self._children.values()]
-            wait(sentinels, timeout=outage.RETRY_AFTER if outage else max(next_chore, 0))
+            wait(sentinels, timeout=outage.RETRY_AFTER if outage.is_on else max(next_chore, 0))
         logger.info("Stopped." if self._stopping.value else "Stopped: no job is due.")
 
     def _stop(self, *signal_details: object) -> None:
@@ -105,6 +110,8 @@ class Supervisor:
             self._vacancies.clear()
 
     def _fill_vacancies(self) -> None:
+        if self._plan.burst and self._heartbeat.has_suspects:
+            return  # The burst would be over before their jobs came back.
         for slot, not_before in list(self._vacancies.items()):
             if time.monotonic() >= not_before:
                 self._start(slot)
@@ -115,7 +122,7 @@ class Supervisor:
         # A forked child would share these, and closing its copy would end the parent's.
         db.connections.close_all()
         close_caches()
-        process = multiprocessing.Process(target=launch.main, args=[post])
+        process = self._context.Process(target=launch.main, args=[post])
         process.start()
         self._children[slot] = Child(process, worker_id, time.monotonic())
         del self._vacancies[slot]

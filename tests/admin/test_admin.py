@@ -171,15 +171,18 @@ def test_a_large_job_is_cut_to_size(project):
     assert len(html) < 60_000 and "more]" in html
 
 
-def test_a_failed_job_is_retried_from_its_page_and_a_second_click_does_nothing(any_project):
+@pytest.mark.parametrize("place", ["list", "page"])
+def test_a_failed_job_is_retried_and_a_second_click_does_nothing(any_project, place):
     job, client = Raise.perform_later(), superuser()
     any_project.drain()
-    click = {"action": "retry", "executions": 1}
+    url = LIST if place == "list" else page_url(job)
+    seen = re.search(r'name="seen_up_to" value="(\d+)"', text(client.get(url)))[1]
+    click = {"action": "retry", "seen_up_to": seen, "_selected_action": record_of(job).pk}
 
-    assert "1 job was queued" in text(client.post(page_url(job), click, follow=True))
-    assert "Nothing was changed" in text(client.post(page_url(job), click, follow=True))
+    assert "1 job was queued" in text(client.post(url, click, follow=True))
+    assert "Nothing was changed" in text(client.post(url, click, follow=True))
     any_project.drain()
-    assert "has run again since" in text(client.post(page_url(job), click, follow=True))
+    assert "Nothing was changed" in text(client.post(url, click, follow=True))
 
     assert (record_of(job).state, ledger.read()) == ("failed", ["ran", "ran"])
 

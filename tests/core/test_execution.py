@@ -1,7 +1,10 @@
 """Running a job: here and now, in its language and zone, atomically, and in time."""
 import asyncio
 import contextvars
+import logging
+import sqlite3
 import time
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -23,7 +26,7 @@ from django_activejob.models import JobRecord
 from tests.sample.jobs import Echo, Note, Raise, RaiseTwice
 from tests.sample.models import Order
 from tests.support import ledger
-from tests.support.project import make_due, record_of
+from tests.support.project import connect_to, make_due, record_of
 
 tenant = contextvars.ContextVar("tenant", default=None)
 
@@ -90,6 +93,8 @@ class Atomic(ApplicationJob):
         Note.perform_later(name)
         if name == "fails":
             raise RuntimeError
+        if name == "hook":
+            transaction.on_commit(lambda: 1 / 0)
         if name == "loses":  # As if the job had been given to another worker meanwhile.
             JobRecord.objects.filter(job_id=self.job_id).update(worker=1)
         return name
@@ -234,6 +239,35 @@ def test_an_atomic_job_commits_its_writes_and_its_jobs_only_with_its_completion(
     assert [record_of(job).state for job in jobs] == ["finished", "failed", "queued"]
     assert (record_of(jobs[0]).executions, record_of(jobs[0]).result) == (1, "works")
     assert "another run of it came first" in output
+
+
+def test_an_atomic_job_stays_finished_when_its_commit_hook_raises(project):
+    job = Atomic.perform_later("hook")
+
+    output = project.drain()
+
+    assert record_of(job).state == "finished"
+    assert "on_commit hooks raised ZeroDivisionError" in output and "Failed" not in output
+
+
+def test_an_atomic_job_waits_when_its_transaction_cannot_begin(project, monkeypatch):
+    databases = project.server.databases()
+    databases["default"]["OPTIONS"] = {"timeout": 0}
+    connect_to(databases)
+    job = Atomic("works")
+
+    def unlock_once_postponed(record):
+        if record.event == "postponed":
+            rival.rollback()
+
+    with closing(sqlite3.connect(databases["default"]["NAME"])) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr(
+            logging.getLogger("django.activejob"), "filters", [unlock_once_postponed]
+        )
+        ApplicationJob.execute(job.serialize())
+
+    assert (record_of(job).state, record_of(job).executions) == ("retrying", 0)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

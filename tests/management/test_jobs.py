@@ -149,7 +149,7 @@ def test_enqueue_reads_json_global_ids_and_text(project):
 
 
 def test_an_enqueued_job_runs(project):
-    job_id = json.loads(jobs("enqueue", "Legacy::NoteJob", "text=hello", "--json"))["job_id"]
+    job_id = json.loads(jobs("enqueue", "Legacy::NoteJob", "--json", "text=hello"))["job_id"]
 
     project.drain()
 
@@ -160,6 +160,9 @@ def test_an_enqueued_job_runs(project):
     "arguments, message",
     [
         (["list", "--state=faild"], "Did you mean 'failed'"),
+        (["discard", "--all", "--error", " "], "A filter is empty"),
+        (["list", "--limit", "9" * 30], "whole number from 0"),
+        (["enqueue", "Rename", "1", "self=2"], "self"),
         (["retry"], "either job ids, or --all"),
         (["retry", "--state=failed"], "either job ids, or --all"),
         (["discard", "--all", "--state=running"], "A job can be discarded when it is scheduled"),

@@ -11,6 +11,7 @@ from django.db import connections
 from django.test import override_settings
 from django.utils import timezone
 
+from django_activejob import operations
 from django_activejob.models import JobRecord
 from tests.support.processes import Process
 
@@ -98,3 +99,7 @@ def rewrite_payload(job, old, new):
     payload = record_of(job).payload
     assert old in payload
     JobRecord.objects.filter(job_id=job.job_id).update(payload=payload.replace(old, new))
+
+
+def states():
+    return {state: count for state, count in operations.counts_by_state().items() if count}

@@ -46,12 +46,15 @@ class _Head(NamedTuple):
 
 
 def claim(patterns: Sequence[QueuePattern], limit: int, worker: int) -> list[Claim]:
-    """Up to ``limit`` jobs of the first pattern that has any, most urgent first."""
+    """Up to ``limit`` jobs of the first pattern that has any.
+
+    The queues whose first job has the lowest priority fill the batch, the longest waiting first.
+    """
     connection = job_connection()
     with connection.cursor() as cursor:
         for pattern in patterns:
             heads = sorted(_heads(connection, cursor, pattern))
-            while heads:
+            while heads:  # Again only if other workers were taking all of the most urgent.
                 tied = [head for head in heads if head.priority == heads[0].priority]
                 # Stop short of what another queue has that is more urgent.
                 up_to = heads[1].priority if heads[1:] else PRIORITIES[-1]

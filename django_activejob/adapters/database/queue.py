@@ -9,6 +9,7 @@ from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.database import claiming
 from django_activejob.adapters.database.adapter import DatabaseAdapter
 from django_activejob.adapters.database.claiming import Claim
+from django_activejob.adapters.dispatching import queue_due_jobs
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
 from django_activejob.core import clock, events, payloads, receiving
 from django_activejob.core.adapter_lookup import get_adapter
@@ -38,6 +39,9 @@ class DatabaseQueue:
 
     def fetch(self, limit: int) -> list[Claim]:
         return claiming.claim(self._patterns, limit, self._worker)
+
+    def catch_up(self) -> None:
+        queue_due_jobs()
 
     def run(self, claim: Claim, connections: ThreadConnections) -> Done | None:
         hold = Hold(claim.pk, self._worker, claim.executions)

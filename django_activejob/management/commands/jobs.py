@@ -1,5 +1,4 @@
 import json
-from argparse import SUPPRESS
 from typing import Any, Callable, Iterable, Sequence
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -10,8 +9,10 @@ from django_activejob import operations
 from django_activejob.adapters import DatabaseAdapter, get_adapter
 from django_activejob.errors import ActiveJobError
 from django_activejob.management import output, typed_input
+from django_activejob.management.parsing import ActionParser, number
 from django_activejob.management.tables import require_job_tables
 from django_activejob.models import JobRecord, State
+from django_activejob.text import counted
 
 FILTERS = {
     "state": f"One of {', '.join(State.values)}.",
@@ -25,16 +26,13 @@ class Command(BaseCommand):
     help = "Shows, retries, discards and enqueues background jobs."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+        actions = parser.add_subparsers(
+            dest="action", required=True, metavar="ACTION", parser_class=ActionParser
+        )
 
         def action(name: str, help: str, reads: bool = False, filters: bool = False) -> Any:
             sub = actions.add_parser(name, help=help, description=help)
             sub.called_from_command_line = parser.called_from_command_line
-            # Django's own options are habitually typed last.
-            for flags in (["--settings"], ["--pythonpath"], ["-v", "--verbosity"]):
-                sub.add_argument(*flags, default=SUPPRESS, help=SUPPRESS)
-            for flag in ("--traceback", "--no-color", "--skip-checks"):
-                sub.add_argument(flag, action="store_true", default=SUPPRESS, help=SUPPRESS)
             if reads:
                 sub.add_argument("--json", action="store_true", help="Print JSON.")
             for option, text in FILTERS.items() if filters else ():
@@ -43,7 +41,12 @@ class Command(BaseCommand):
 
         action("status", "Count the jobs in each state and queue, and list workers.", reads=True)
         sub = action("list", "List jobs.", reads=True, filters=True)
-        sub.add_argument("--limit", type=int, default=50, help="Default: 50. For all, give 0.")
+        sub.add_argument(
+            "--limit",
+            type=number(int, 0, 10**9),
+            default=50,
+            help="Default: 50. For all, give 0.",
+        )
         sub = action("show", "Show a job's arguments and attempts.", reads=True)
         sub.add_argument("id")
         for name, text in [("retry", "Run jobs now."), ("discard", "Keep jobs from running.")]:
@@ -89,8 +92,8 @@ class Command(BaseCommand):
         limit, state = self.options["limit"], self.options["state"]
         records = self._matching(state).order_by(*operations.in_useful_order(state))
         records = records.defer("payload", "encoded_result")
-        jobs = list(map(output.summary, records[: limit + 1] if limit > 0 else records))
-        self._print(jobs[:limit] if limit > 0 else jobs, output.list_lines)
+        jobs = list(map(output.summary, records[: limit + 1] if limit else records))
+        self._print(jobs[:limit] if limit else jobs, output.list_lines)
         if 0 < limit < len(jobs):
             self.stderr.write(f"These are the first {limit}. Raise --limit to see more.", str)
 
@@ -121,34 +124,31 @@ class Command(BaseCommand):
     def _change(
         self, verb: str, done: str, states: Sequence[str], change: Callable[[QuerySet, str], int]
     ) -> None:
-        records = self._chosen(done.lower(), states).filter(state__in=states)
+        records, found_states = self._chosen()
+        for subject, state in found_states:
+            if state not in states:
+                raise CommandError(
+                    f"{subject} {state}, so nothing was changed. A job can be {done.lower()} "
+                    f"when it is {', '.join(states[:-1])} or {states[-1]}."
+                )
         count = records.count()
         if count and self.options["interactive"]:
-            self._confirm(f"{verb} {count} job{'s' * (count != 1)}?")
+            self._confirm(f"{verb} {counted(count, 'job')}?")
         changed = change(records, "manage.py jobs")
-        self.stdout.write(f"{done} {changed} job{'s' * (changed != 1)}.")
+        self.stdout.write(f"{done} {counted(changed, 'job')}.")
 
-    def _chosen(self, done: str, states: Sequence[str]) -> QuerySet:
-        ids = self.options["ids"]
+    def _chosen(self) -> tuple[QuerySet, list[tuple[str, str]]]:
+        """The jobs, and their states with the words that lead up to each."""
+        ids, given_state = self.options["ids"], self.options["state"]
         has_filter = any(self.options[name] is not None for name in FILTERS)
-        if bool(ids) == self.options["all"] or ids and has_filter:
+        if self.options["all"] and not ids:
+            state = operations.state_named(State.FAILED if given_state is None else given_state)
+            return self._matching(state), [("These jobs are", state)]
+        if self.options["all"] or has_filter or not ids:
             raise CommandError("Give either job ids, or --all with any filters.")
-        if ids:
-            records = list(map(operations.find, ids))
-            wrong = [
-                f"Job {each.job_id} is {each.state}" for each in records if each.state not in states
-            ]
-            chosen = JobRecord.objects.filter(pk__in=[each.pk for each in records])
-        else:
-            state = operations.state_named(self.options["state"] or State.FAILED)
-            wrong = [f"These jobs are {state}"] * (state not in states)
-            chosen = self._matching(state)
-        if wrong:
-            raise CommandError(
-                f"{wrong[0]}, so nothing was changed. A job can be {done} when it is "
-                f"{', '.join(states[:-1])} or {states[-1]}."
-            )
-        return chosen
+        records = list(map(operations.find, ids))
+        chosen = JobRecord.objects.filter(pk__in=[each.pk for each in records])
+        return chosen, [(f"Job {each.job_id} is", each.state) for each in records]
 
     def _matching(self, state: str | None) -> QuerySet:
         return operations.matching(

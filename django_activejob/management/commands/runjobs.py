@@ -1,28 +1,16 @@
-from argparse import ArgumentTypeError
-from typing import Any, Callable
+from typing import Any
 
+from django.core.checks import Tags
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_activejob.core.events import logger
 from django_activejob.core.queues import QueuePattern
+from django_activejob.management.parsing import number
 from django_activejob.management.tables import require_job_tables
 from django_activejob.models.base import job_connection
 from django_activejob.worker.console import print_job_log
 from django_activejob.worker.plan import MOST_PROCESSES_BY_DEFAULT, Plan, default_processes
 from django_activejob.worker.supervisor import Supervisor
-
-
-def number(kind: type, lowest: int, highest: int) -> Callable[[str], Any]:
-    def parse(text: str) -> Any:
-        try:
-            if lowest <= kind(text) <= highest:
-                return kind(text)
-        except ValueError:
-            pass
-        whole = "whole " * (kind is int)
-        raise ArgumentTypeError(f"must be a {whole}number from {lowest} to {highest}, not {text!r}")
-
-    return parse
 
 
 class Command(BaseCommand):
@@ -69,6 +57,8 @@ class Command(BaseCommand):
         if connection.vendor == "sqlite" and connection.is_in_memory_db():
             raise CommandError("Worker processes cannot share an in-memory database. Use a file.")
         require_job_tables()
+        if not options.get("skip_checks"):
+            self.check(tags=[Tags.database], databases=[connection.alias])
         print_job_log(plan.verbosity)
         logger.info(
             "Serving %s, from the %s database %r. %s",

@@ -1,0 +1,40 @@
+"""What the commands' argument parsers need beyond Django's."""
+from argparse import SUPPRESS, ArgumentTypeError
+from typing import Any, Callable
+
+from django.core.management.base import CommandParser
+
+
+def number(kind: type, lowest: int, highest: int) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if lowest <= kind(text) <= highest:
+                return kind(text)
+        except ValueError:
+            pass
+        noun = "a whole number" if kind is int else "a number"
+        raise ArgumentTypeError(f"must be {noun} from {lowest} to {highest}, not {text!r}")
+
+    return parse
+
+
+class ActionParser(CommandParser):
+    """A subcommand's parser, which takes options anywhere, Django's own included."""
+
+    _is_parsing = False
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        for flags in (["--settings"], ["--pythonpath"], ["-v", "--verbosity"]):
+            self.add_argument(*flags, default=SUPPRESS, help=SUPPRESS)
+        for flag in ("--traceback", "--no-color", "--force-color", "--skip-checks"):
+            self.add_argument(flag, action="store_true", default=SUPPRESS, help=SUPPRESS)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._is_parsing:  # The intermixed form is built on this one.
+            return super().parse_known_args(args, namespace)
+        self._is_parsing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._is_parsing = False
