@@ -15,7 +15,7 @@ from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Noop, Note, RaiseTwice
 from tests.support import ledger
-from tests.support.project import record_of
+from tests.support.project import record_of, states
 
 
 class TellsTheTime(ApplicationJob):
@@ -113,10 +113,13 @@ def test_enqueueing_takes_one_statement_and_bulk_few(any_project):
     assert len(bulk) <= 10
 
 
-def test_a_bulk_larger_than_a_packet_is_split(any_project):
-    perform_all_later(Noop("x" * 500_000) for _ in range(40))
+def test_large_jobs_are_written_and_claimed_in_batches_of_bounded_size(any_project):
+    perform_all_later(Noop("x" * 1_000_000) for _ in range(25))
 
-    assert JobRecord.objects.count() == 40
+    claims = DatabaseQueue([QueuePattern("*")], worker=1).fetch(500)
+
+    assert [len(claim.payload) // 1_000_000 for claim in claims] == [1] * 19
+    assert states() == {"running": 19, "queued": 6}
 
 
 def test_quick_jobs_are_claimed_and_completed_in_batches(any_project):

@@ -3,6 +3,7 @@
 Every statement here walks the one ``ready`` index from a known point, so its cost does not grow
 with the table, nor with the jobs that wait in queues which this worker does not serve.
 """
+from itertools import accumulate
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from django_activejob.core import clock
@@ -12,6 +13,9 @@ from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.fields import time_for_column
 from django_activejob.models.job_record import READY_INDEX
 
+BYTES_PER_BATCH = 20_000_000
+_SMALL_PAYLOAD = 10_000  # A larger one is read only once it is known to fit in the batch.
+
 _TABLE = JobRecord._meta.db_table
 _QUEUED = "FROM {table} WHERE state = 'queued' AND worker IS NULL"
 
@@ -20,7 +24,8 @@ _FIRST_FROM = f"""
     ORDER BY queue_name, priority, scheduled_at, id LIMIT 1
 """
 _LOCK = f"""
-    SELECT id, job_id, queue_name, priority, executions, counters, payload
+    SELECT id, job_id, queue_name, priority, executions, counters,
+        {{size}}, CASE WHEN {{size}} <= {_SMALL_PAYLOAD} THEN payload END
     {_QUEUED} AND queue_name = %s AND priority <= %s
     ORDER BY priority, scheduled_at, id LIMIT %s {{lock}}
 """
@@ -34,6 +39,7 @@ class Claim(NamedTuple):
     priority: int
     executions: int
     counters: str
+    size: int
     payload: str
 
 
@@ -82,7 +88,8 @@ def _heads(connection: Any, cursor: Any, pattern: QueuePattern) -> Iterator[_Hea
 def _take(
     connection: Any, cursor: Any, heads: Sequence[_Head], up_to: int, limit: int, worker: int
 ) -> list[Claim]:
-    select = _along_index(connection, _LOCK, lock=_lock(connection))
+    size = "LENGTH(payload)" if connection.vendor == "sqlite" else "OCTET_LENGTH(payload)"
+    select = _along_index(connection, _LOCK, size=size, lock=_lock(connection))
     claims: list[Claim] = []
     with job_transaction():
         for head in heads:
@@ -90,12 +97,27 @@ def _take(
             claims += map(Claim._make, cursor.fetchall())
             if len(claims) == limit:
                 break
-        if claims:
-            ids = ", ".join(str(claim.pk) for claim in claims)
+        if claims := _with_large_payloads(cursor, claims):
+            ids = _ids_of(claims)
             cursor.execute(
                 _TAKE.format(ids=ids), [worker, time_for_column(clock.now(), connection)]
             )
     return claims
+
+
+def _with_large_payloads(cursor: Any, claims: list[Claim]) -> list[Claim]:
+    """As many of the claims as fit in memory together, and at least one."""
+    totals = accumulate(claim.size for claim in claims)
+    claims = claims[: max(sum(total <= BYTES_PER_BATCH for total in totals), 1)]
+    if large := [claim for claim in claims if claim.size > _SMALL_PAYLOAD]:
+        cursor.execute(f"SELECT id, payload FROM {_TABLE} WHERE id IN ({_ids_of(large)})")
+        payloads = dict(cursor.fetchall())
+        return [claim._replace(payload=payloads.get(claim.pk, claim.payload)) for claim in claims]
+    return claims
+
+
+def _ids_of(claims: Sequence[Claim]) -> str:
+    return ", ".join(str(claim.pk) for claim in claims)
 
 
 def _along_index(connection: Any, select: str, **parts: str) -> str:
