@@ -3,12 +3,12 @@ import os
 import signal
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone
 
 from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
-from tests.sample.jobs import Hold, Note
+from tests.sample.jobs import Hold, Increments, Note
 from tests.sample.models import Order
 from tests.support import ledger
 from tests.support.project import record_of, states
@@ -20,14 +20,6 @@ class DiesOnce(ApplicationJob):
         ledger.write("ran")
         if len(ledger.read()) == 1:
             os.kill(os.getpid(), signal.SIGKILL)
-
-
-class Increments(ApplicationJob):
-    def perform(self):
-        with transaction.atomic():
-            order = Order.objects.select_for_update().get()
-            order.name = str(int(order.name) + 1)
-            order.save()
 
 
 class TellsItsIsolation(ApplicationJob):

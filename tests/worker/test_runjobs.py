@@ -4,24 +4,15 @@ import multiprocessing
 from datetime import timedelta
 
 import pytest
-from django.db import transaction
 from django.utils import timezone
 
 from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.models import Attempt, JobRecord
-from tests.sample.jobs import Hold, Noop, Note, Raise
+from tests.sample.jobs import Hold, Increments, Noop, Note, Raise
 from tests.sample.models import Order
 from tests.support import ledger
 from tests.support.project import states
 from tests.support.waiting import wait_until
-
-
-class Increments(ApplicationJob):
-    def perform(self):
-        with transaction.atomic():
-            order = Order.objects.select_for_update().get()
-            order.name = str(int(order.name) + 1)
-            order.save()
 
 
 class UsesAPool(ApplicationJob):

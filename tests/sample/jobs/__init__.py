@@ -1,4 +1,6 @@
 """Jobs that many tests use. The others are beside their tests."""
+from django.db import transaction
+
 from django_activejob import ApplicationJob, retry_on
 from tests.sample.models import Order
 from tests.support import ledger
@@ -27,6 +29,14 @@ class Rename(ApplicationJob):
     def perform(self, order: Order, name="renamed"):
         order.name = name
         order.save()
+
+
+class Increments(ApplicationJob):
+    def perform(self):
+        with transaction.atomic():
+            order = Order.objects.select_for_update().get()
+            order.name = str(int(order.name) + 1)
+            order.save()
 
 
 class Fails(ApplicationJob):
