@@ -4,11 +4,11 @@ import signal
 import sys
 
 import pytest
+from selenium.common.exceptions import WebDriverException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
-from selenium.common.exceptions import WebDriverException
 
 from tests.support.browser import open_browser
 from tests.support.processes import ROOT, Process
@@ -79,6 +79,7 @@ def test_an_order_fails_is_corrected_and_is_retried_in_the_admin(shop):
         find("#id_password").send_keys("admin")
         follow(find("[type=submit]"))
         wait_until(lambda: after_reloading(".activejob-tabs .activejob-failed") == "3")
+        assert find("#result_list").size["width"] <= find(".results").size["width"], "Cut off."
 
         follow(link("Failed"))
         follow(find("#result_list tbody a"))
