@@ -7,11 +7,9 @@ from django.db import DEFAULT_DB_ALIAS, connections, router
 
 from django_activejob import conf
 from django_activejob.arguments import wire
-from django_activejob.core import registry, signature
+from django_activejob.core import payloads, registry, signature
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.job import ApplicationJob
-from django_activejob.core.options import checked
-from django_activejob.core.queues import checked_priority, checked_queue_name
 from django_activejob.errors import ActiveJobError
 from django_activejob.models import JobRecord
 
@@ -101,10 +99,10 @@ def _check_job_class(cls: type[ApplicationJob]) -> Iterator[checks.Error]:
         )
 
 
-def _check_attributes(cls: type[ApplicationJob]) -> None:
+def _check_attributes(cls: Any) -> None:
     signature.check_class(cls)
-    for name, parse in [("queue_name", checked_queue_name), ("priority", checked_priority)]:
-        value = getattr(cls, name)
-        # A method's answer depends on the arguments, so it is checked at enqueue.
-        if value is not None and not callable(value):
-            checked(cls.job_name, name, parse, value)
+    # A method's answer depends on the arguments, so it is checked at enqueue.
+    if not callable(cls.queue_name):
+        payloads.queue_name_of(cls)
+    if not callable(cls.priority):
+        payloads.priority_of(cls)
