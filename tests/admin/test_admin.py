@@ -6,12 +6,12 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from django_activejob import ApplicationJob, perform_all_later
+from django_activejob import perform_all_later
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Echo, Noop, Note, Raise, RaiseTwice
 from tests.sample.models import Order, Page
 from tests.support import ledger
-from tests.support.project import record_of, rewrite_payload
+from tests.support.project import executed, record_of, rewrite_payload
 
 LIST = "/admin/activejob/jobrecord/"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -27,11 +27,6 @@ def logged_in(*codenames, **flags):
 
 def superuser():
     return logged_in(is_superuser=True)
-
-
-def failed(job):
-    ApplicationJob.execute(job.serialize())
-    return job
 
 
 def page_url(job):
@@ -53,7 +48,7 @@ def act(client, action, *jobs):
 
 
 def test_each_state_has_its_list_in_a_useful_order(any_project):
-    first, second, retrying = failed(Raise()), failed(Raise()), failed(RaiseTwice())
+    first, second, retrying = executed(Raise()), executed(Raise()), executed(RaiseTwice())
     late, soon = (Noop.set(wait=wait).perform_later() for wait in (200, 100))
     client = superuser()
 
@@ -66,7 +61,7 @@ def test_each_state_has_its_list_in_a_useful_order(any_project):
 
 
 def test_filters_and_search_narrow_the_list(any_project):
-    wanted = failed(Raise("Disk is Full").set(queue="Mail"))
+    wanted = executed(Raise("Disk is Full").set(queue="Mail"))
     Noop.set(queue="mail").perform_later("disk")
     client = superuser()
 
@@ -141,7 +136,7 @@ def test_the_page_opens_by_job_id_too_and_says_when_there_is_none(project):
 
 def test_showing_and_retrying_load_nothing_from_the_payload(project):
     order = Order.objects.create()
-    jobs = [failed(Raise("boom", order)), failed(Raise("boom", 1)), failed(Raise())]
+    jobs = [executed(Raise("boom", order)), executed(Raise("boom", 1)), executed(Raise())]
     order.delete()
     rewrite_payload(jobs[1], "jobs.Raise", "jobs.Gone")
     JobRecord.objects.filter(job_id=jobs[2].job_id).update(payload="{broken")
@@ -155,8 +150,8 @@ def test_showing_and_retrying_load_nothing_from_the_payload(project):
 
 
 def test_markup_stays_text(project):
-    job = failed(Raise(MARKUP, {MARKUP: MARKUP}).set(queue=MARKUP, metadata={"a": MARKUP}))
-    tracked, client = failed(Echo(MARKUP)), superuser()
+    job = executed(Raise(MARKUP, {MARKUP: MARKUP}).set(queue=MARKUP, metadata={"a": MARKUP}))
+    tracked, client = executed(Echo(MARKUP)), superuser()
 
     for url in (LIST, page_url(job), page_url(tracked)):
         html = text(client.get(url))
@@ -212,7 +207,7 @@ def test_an_action_can_cover_all_that_match(project):
 
 
 def test_viewing_and_changing_are_separate_permissions(project):
-    job = failed(Raise())
+    job = executed(Raise())
     nobody, viewer, operator = (
         logged_in(),
         logged_in("view_jobrecord"),
@@ -239,7 +234,7 @@ def test_nobody_adds_or_deletes_a_job(project, path):
 
 
 def test_a_change_needs_a_post_with_its_csrf_token(project):
-    job, client = failed(Raise()), superuser()
+    job, client = executed(Raise()), superuser()
     client.handler.enforce_csrf_checks = True
 
     client.get(page_url(job), {"action": "retry"})
@@ -250,7 +245,7 @@ def test_a_change_needs_a_post_with_its_csrf_token(project):
 
 def test_it_works_on_a_custom_site_without_use_tz_and_with_the_tables_elsewhere(project):
     project.configure(USE_TZ=False, ACTIVEJOB={"DATABASE": "other"})
-    job, client = failed(Raise("boom", Order.objects.create())), superuser()
+    job, client = executed(Raise("boom", Order.objects.create())), superuser()
     url = page_url(job).replace("/admin/", "/custom/")
 
     assert url in text(client.get("/custom/activejob/jobrecord/"))

@@ -1,18 +1,17 @@
 """Secrets reach the job, and nobody who reads about it."""
-import io
 import json
 import unicodedata
 from unittest import mock
 
 import pytest
 from django.core import mail
-from django.core.management import call_command
 from hypothesis import given, strategies as st
 
 from django_activejob import ApplicationJob
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Noop
 from tests.sample.values import Box, Point
+from tests.support.project import jobs_command, rewrite_payload
 
 SECRET = "s3cr3t'\\é"
 TRACE = "s3cr3t"
@@ -44,12 +43,6 @@ class Issue(ApplicationJob):
 
     def perform(self):
         return {"name": "ada", "access_token": SECRET}
-
-
-def jobs_command(*arguments):
-    out = io.StringIO()
-    call_command("jobs", *arguments, stdout=out)
-    return out.getvalue()
 
 
 def all_that_people_see(job, log):
@@ -131,7 +124,7 @@ def test_log_arguments_false_hides_every_value(project, log):
 
 def test_an_unknown_class_shows_only_the_types_of_its_arguments(project):
     job = Connect.perform_later("lovelace", [TRACE], size=1815)
-    JobRecord.objects.update(payload=JobRecord.objects.get().payload.replace("Connect", "Gone"))
+    rewrite_payload(job, "Connect", "Gone")
 
     shown = json.loads(jobs_command("show", job.job_id, "--json"))["arguments"]
 

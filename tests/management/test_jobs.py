@@ -1,11 +1,10 @@
 """``manage.py jobs``."""
-import io
 import json
 import uuid
 from datetime import datetime, timezone
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 
 from django_activejob import ApplicationJob, operations
 from django_activejob.global_id import to_global_id
@@ -13,27 +12,16 @@ from django_activejob.models import JobRecord
 from tests.sample.jobs import Noop, Raise, RaiseTwice
 from tests.sample.models import Order
 from tests.support import ledger
-from tests.support.project import record_of
+from tests.support.project import executed, jobs_command as jobs, record_of
 from tests.support.waiting import wait_until
-
-
-def jobs(*arguments):
-    out = io.StringIO()
-    call_command("jobs", *arguments, stdout=out, stderr=out)
-    return out.getvalue()
 
 
 def listed(*options):
     return [job["job_id"] for job in json.loads(jobs("list", "--json", *options))]
 
 
-def failed(job):
-    ApplicationJob.execute(job.serialize())
-    return job
-
-
 def test_status_counts_states_and_queues_and_lists_workers(any_project):
-    failed(Raise())
+    executed(Raise())
     first = Noop.set(queue="mail").perform_later()
     Noop.set(queue="mail").perform_later()
     assert "No worker is running. Start one with" in jobs("status")
@@ -50,7 +38,7 @@ def test_status_counts_states_and_queues_and_lists_workers(any_project):
 
 
 def test_list_filters_by_what_people_type(any_project):
-    wanted = failed(Raise("Disk is full").set(queue="mail"))
+    wanted = executed(Raise("Disk is full").set(queue="mail"))
     Noop.perform_later()
 
     for option in ["--state= Failed", "--queue=mail ", "--job=raise", "--error=DISK is"]:
@@ -68,7 +56,7 @@ def test_list_says_when_it_leaves_jobs_out(project):
 
 
 def test_an_error_cannot_forge_a_row_or_steer_the_terminal(project):
-    job = failed(Raise("one\ntwo \x1b[2J"))
+    job = executed(Raise("one\ntwo \x1b[2J"))
 
     assert len(jobs("list").splitlines()) == 2
     assert "\x1b" not in jobs("list") + jobs("show", job.job_id)
@@ -76,7 +64,7 @@ def test_an_error_cannot_forge_a_row_or_steer_the_terminal(project):
 
 def test_show_gives_arguments_and_tracebacks(any_project):
     order = Order.objects.create()
-    job = failed(RaiseTwice("boom", order=order))
+    job = executed(RaiseTwice("boom", order=order))
 
     shown = jobs("show", f" {job.job_id.upper().replace('-', '')} ")
 
@@ -86,7 +74,7 @@ def test_show_gives_arguments_and_tracebacks(any_project):
 
 
 def test_retry_and_discard_take_ids_or_all_that_match(any_project):
-    first, second, other = failed(Raise("a")), failed(Raise("a")), failed(Raise("b"))
+    first, second, other = executed(Raise("a")), executed(Raise("a")), executed(Raise("b"))
     scheduled = Noop.set(wait=600).perform_later()
 
     assert jobs("discard", first.job_id, "--no-input") == "Discarded 1 job.\n"
@@ -101,7 +89,7 @@ def test_retry_and_discard_take_ids_or_all_that_match(any_project):
     "answer, code, state", [(" Yes\n", 0, "queued"), ("\n", 1, "failed"), ("", 1, "failed")]
 )
 def test_it_asks_first(project, answer, code, state):
-    job = failed(Raise())
+    job = executed(Raise())
 
     command = project.manage("jobs", "retry", "--all", input=answer)
 
@@ -110,7 +98,7 @@ def test_it_asks_first(project, answer, code, state):
 
 
 def test_one_wrong_id_changes_nothing(project):
-    job, queued = failed(Raise()), Noop.perform_later()
+    job, queued = executed(Raise()), Noop.perform_later()
 
     for wrong, message in [
         (queued.job_id, "is queued, so nothing was changed"),

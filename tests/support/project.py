@@ -1,5 +1,6 @@
 """The sample project on one set of databases, seen from the test and from other processes."""
 import copy
+import io
 import json
 import sys
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ from django.db import connections
 from django.test import override_settings
 from django.utils import timezone
 
-from django_activejob import operations
+from django_activejob import ApplicationJob, operations
 from django_activejob.models import JobRecord
 from tests.support.processes import Process
 
@@ -81,6 +82,19 @@ def _dependents_first():
         if model._meta.label not in _KEPT_TABLES and not model._meta.proxy
     ]
     return sorted(models, key=lambda model: not any(f.is_relation for f in model._meta.fields))
+
+
+def jobs_command(*arguments):
+    """What ``manage.py jobs`` prints, when run in this process."""
+    out = io.StringIO()
+    call_command("jobs", *arguments, stdout=out, stderr=out)
+    return out.getvalue()
+
+
+def executed(job):
+    """Run the job here, as a consumer would, and return it."""
+    ApplicationJob.execute(job.serialize())
+    return job
 
 
 def record_of(job):
