@@ -24,6 +24,7 @@ from django_activejob.errors import (
     RecordNotFound,
     SerializationError,
     UnreadableJob,
+    WorkerCrashed,
 )
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "RecordNotFound",
     "SerializationError",
     "UnreadableJob",
+    "WorkerCrashed",
     "after_discard",
     "after_enqueue",
     "after_perform",

@@ -45,6 +45,10 @@ class UnfinishedTransaction(ActiveJobError):
     """``perform`` returned inside a transaction that it had opened, so its writes were undone."""
 
 
+class WorkerCrashed(ActiveJobError):
+    """The job's process kept dying while it ran alone. Rules never see it."""
+
+
 class Abort(ActiveJobError):
     """Raise this in a callback to stop the job from being enqueued or performed."""
 

@@ -21,6 +21,12 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "postgresql_project" in item.fixturenames:
+            item.add_marker("server")
+
+
 def pytest_report_header():
     return f"Django {django.__version__}"
 
@@ -64,6 +70,11 @@ def any_project(request, open_project):
 @pytest.fixture(params=SERVERS)
 def server_project(request, open_project):
     return open_project(request.param)
+
+
+@pytest.fixture
+def postgresql_project(open_project):
+    return open_project("postgresql")
 
 
 @pytest.fixture

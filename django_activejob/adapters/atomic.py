@@ -1,37 +1,41 @@
 """``atomic = True``: a job's writes and its completion share one transaction."""
-import time
-
 from django import db
 from django.db import transaction
 
 from django_activejob.adapters.receipts import Store, receipt_for
-from django_activejob.core import events
+from django_activejob.arguments.records import answers
+from django_activejob.core import events, failures
 from django_activejob.core.execution import Performer
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State, Superseded
 from django_activejob.errors import DatabaseUnavailable
-from django_activejob.models import sqlite
 from django_activejob.models.base import job_connection
+
+# A job can be the cause itself, as when the server ends transactions that last too long.
+MOST_LOST_COMMITS = 3
 
 
 def perform_atomically(perform: Performer, store: Store, job: ApplicationJob) -> object:
     connection = job_connection()
-    began_at, commits = None, []
+    driver, has_performed, commits = None, False, []
     try:
         with transaction.atomic(using=connection.alias):
-            began_at = time.monotonic()
+            driver = connection.connection
             connection.on_commit(lambda: commits.append(True))
             result = perform(job)
+            has_performed = True
             if job._requested_retry is None:
                 if not store(receipt_for(Outcome(job, State.FINISHED, result))):
                     raise Superseded
     except Exception as error:
-        if began_at is None and isinstance(error, (db.OperationalError, db.InterfaceError)):
-            job._load_error = DatabaseUnavailable(f"Its transaction could not begin: {error}")
-        if not commits:
-            raise
-        events.side_error(job, "hook_failed", "one of its on_commit hooks", error)
-    finally:
-        if began_at is not None:
-            sqlite.give_way(connection, held_for=time.monotonic() - began_at)
+        if commits:
+            events.side_error(job, "hook_failed", "one of its on_commit hooks", error)
+            return result
+        if isinstance(error, (db.OperationalError, db.InterfaceError)):
+            if driver is None:
+                job._load_error = DatabaseUnavailable(f"Its transaction could not begin: {error}")
+            elif has_performed and not (connection.connection is driver and answers(connection)):
+                if failures.count_failure(job, "lost commit") <= MOST_LOST_COMMITS:
+                    job._load_error = DatabaseUnavailable(f"Its commit was cut off: {error}")
+        raise
     return result

@@ -1,21 +1,29 @@
 """Run a delivered job with all that a queue promises, whichever consumer delivered it."""
 import json
 from functools import partial
-from typing import Any
+from typing import Any, Callable, NamedTuple
 
 from django_activejob.adapters import receipts
 from django_activejob.adapters.atomic import perform_atomically
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.receipts import Hold, Receipt, Store, receipt_for
-from django_activejob.core import clock, events, locale, payloads, receiving
+from django_activejob.core import clock, events, execution, locale, payloads, receiving
 from django_activejob.core.execution import Performer, perform_with_callbacks
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State, Superseded
-from django_activejob.core.timeouts import time_limit
+from django_activejob.core.timeouts import TimeLimit
 from django_activejob.durations import to_positive_timedelta
 from django_activejob.models import JobRecord
 
 RECORD_KEY = "record_id"  # In the payload of a job that has a row.
+
+
+class Runner(NamedTuple):
+    """What one thread brings to each of its jobs."""
+
+    connections: ThreadConnections
+    # Told when the job's timeout runs out, and told infinity once the job has stopped.
+    note_deadline: Callable[[float], None] = lambda deadline: None
 
 
 @locale.preserved()
@@ -30,29 +38,43 @@ def execute(data: Any) -> None:
     def store(receipt: Receipt) -> bool:
         return receipts.store_in_new_row(job, _text(data), receipt)
 
-    outcome = run(job, store, ThreadConnections())
+    outcome = run(job, store, Runner(ThreadConnections()))
     if outcome and not is_plain_finish(outcome):
         store(receipt_for(outcome))
 
 
 def _execute_with_row(job: ApplicationJob, hold: Hold) -> None:
-    connections, store = ThreadConnections(), store_through(hold)
+    runner, store = Runner(ThreadConnections()), store_through(hold)
     if not _start(hold, job):
         events.warn(job, "superseded", "Skipped %s: it has been run or discarded already")
-    elif outcome := run(job, store, connections):
+    elif outcome := run(job, store, runner):
         store(receipt_for(outcome))
 
 
-def run(job: ApplicationJob, store: Store, connections: ThreadConnections) -> Outcome | None:
+def run(job: ApplicationJob, store: Store, runner: Runner) -> Outcome | None:
     """The outcome, for the caller to store. None means that another run has the job."""
-    perform: Performer = _perform_in_time
+    perform: Performer = perform_with_callbacks
+    if job.timeout is not None:
+        perform = partial(_perform_in_time, runner)
     if job.atomic:
         perform = partial(perform_atomically, perform, store)
+    runner.connections.before_job()
     try:
-        return receiving.run(job, partial(connections.guard, perform))
+        return receiving.run(job, partial(runner.connections.guard, perform))
     except Superseded:
         events.warn(job, "superseded", "Rolled back %s: another run of it came first")
         return None
+    finally:
+        runner.connections.after_job()
+
+
+def conclude(job: ApplicationJob, error: BaseException, runner: Runner) -> Outcome:
+    """Let a job's handlers deal with the end of a run whose process is gone."""
+    runner.connections.before_job()
+    try:
+        return execution.conclude(job, error)
+    finally:
+        runner.connections.after_job()
 
 
 def store_through(hold: Hold) -> Store:
@@ -63,11 +85,14 @@ def is_plain_finish(outcome: Outcome) -> bool:
     return outcome.state is State.FINISHED and not outcome.job.track_status
 
 
-def _perform_in_time(job: ApplicationJob) -> Any:
-    if job.timeout is None:
-        return perform_with_callbacks(job)
-    with time_limit(to_positive_timedelta(job.timeout).total_seconds()):
-        return perform_with_callbacks(job)
+def _perform_in_time(runner: Runner, job: ApplicationJob) -> Any:
+    seconds = to_positive_timedelta(job.timeout).total_seconds()
+    limit = TimeLimit(seconds, unblock=runner.connections.cancel_queries)
+    runner.note_deadline(limit.deadline)
+    try:
+        return limit.run(partial(perform_with_callbacks, job))
+    finally:
+        runner.note_deadline(float("inf"))
 
 
 def _start(hold: Hold, job: ApplicationJob) -> bool:

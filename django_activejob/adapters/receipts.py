@@ -16,7 +16,8 @@ from django_activejob.errors import SerializationError
 from django_activejob.models import Attempt, JobRecord
 from django_activejob.models.base import job_transaction
 
-_NO_ERROR = {"error_class": "", "error_message": "", "counters": ""}
+_NO_ERROR = {"error_class": "", "error_message": "", "counters": "", "deaths": None}
+_TEXTS = ("error_class", "error_message", "traceback")
 _COUNTERS = ("exception_executions", "unreadable_since")
 
 
@@ -31,6 +32,19 @@ class Hold(NamedTuple):
 class Receipt(NamedTuple):
     changes: dict[str, Any]
     attempt: dict[str, Any] | None = None
+
+    def in_ascii(self) -> "Receipt":
+        """For a database whose encoding lacks a character of the error's text."""
+
+        def escaped(fields: dict[str, Any]) -> dict[str, Any]:
+            return {
+                name: value.encode("ascii", "backslashreplace").decode()
+                if name in _TEXTS
+                else value
+                for name, value in fields.items()
+            }
+
+        return Receipt(escaped(self.changes), self.attempt and escaped(self.attempt))
 
 
 # Writes a receipt, and says whether this run still had the right to.

@@ -3,8 +3,6 @@ import asyncio
 import inspect
 from typing import Any, Callable
 
-from asgiref.sync import async_to_sync
-
 from django_activejob.core import timeouts
 from django_activejob.errors import EnqueueError
 
@@ -13,8 +11,7 @@ def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     result = function(*args, **kwargs)
     if result is None or not inspect.isawaitable(result):
         return result
-    # asgiref sends the coroutine's sync_to_async calls back to this thread and its connections.
-    return async_to_sync(timeouts.within_limit)(result)
+    return timeouts.wait_for(result)
 
 
 def require_no_event_loop(function: Callable[..., Any], fix: str) -> None:

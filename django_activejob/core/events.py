@@ -90,7 +90,10 @@ def _log_trouble(outcome: Outcome, caller_gets_error: bool) -> None:
     if outcome.retry_at:
         wait = max((outcome.retry_at - clock.now()).total_seconds(), 0)
         if outcome.postponed:
-            _log_end(outcome, logging.WARNING, "Postponed %s for %.0f s: %s", wait, why)
+            level = logging.DEBUG if outcome.is_old_news else logging.WARNING
+            _log_end(
+                outcome, level, "Postponed %s for %.0f s, as any like it will be: %s", wait, why
+            )
         else:
             text = "Retrying %s in %.0f s, after attempt %d: %s"
             _log_end(outcome, logging.WARNING, text, wait, job.executions, why)

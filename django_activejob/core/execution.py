@@ -2,7 +2,7 @@
 import contextvars
 import time
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
 from django.db import transaction
 
@@ -42,7 +42,10 @@ def perform_now(job: "ApplicationJob") -> Any:
 
 
 def run(
-    job: "ApplicationJob", perform: Performer = perform_atomically_if_asked, may_retry: bool = True
+    job: "ApplicationJob",
+    perform: Performer = perform_atomically_if_asked,
+    may_retry: bool = True,
+    is_start: bool = True,
 ) -> Outcome:
     """Run a job that came from a queue. Its errors end up in the outcome.
 
@@ -50,7 +53,7 @@ def run(
     """
 
     def attempt() -> Outcome:
-        outcome = _attempt(job, perform, may_retry)
+        outcome = _attempt(job, perform, may_retry, is_start)
         if job._requested_retry and outcome.state is State.FINISHED:
             failures.retry_as_requested(outcome, job._requested_retry, may_retry)
         events.ended(outcome)
@@ -60,10 +63,22 @@ def run(
     return contextvars.copy_context().run(attempt)
 
 
-def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outcome:
+def conclude(job: "ApplicationJob", error: BaseException) -> Outcome:
+    """End a run whose process is gone, as if it had raised this error."""
+
+    def raise_it(job: "ApplicationJob") -> NoReturn:
+        raise error
+
+    return run(job, raise_it, is_start=False)
+
+
+def _attempt(
+    job: "ApplicationJob", perform: Performer, may_retry: bool, is_start: bool = True
+) -> Outcome:
     job.executions += 1
     job._is_running, job._requested_retry = True, None
-    events.started(job)
+    if is_start:
+        events.started(job)
     began = time.perf_counter()
     try:
         job._load_error = None

@@ -1,22 +1,24 @@
 """Decide what becomes of a job that raised."""
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING
 
-from django_activejob.core import clock, payloads, rules, waits
+from django_activejob.core import payloads, rules, waits
 from django_activejob.core.calling import call
 from django_activejob.core.options import Options
 from django_activejob.core.outcome import Outcome, State
+from django_activejob.core.postponements import postpone
 from django_activejob.core.queues import with_prefix
-from django_activejob.errors import Abort, DatabaseUnavailable, EnqueueError, UnreadableJob
+from django_activejob.errors import (
+    Abort,
+    DatabaseUnavailable,
+    EnqueueError,
+    UnreadableJob,
+    WorkerCrashed,
+)
 
 if TYPE_CHECKING:
     from django_activejob.core.job import ApplicationJob
-
-# Long enough for a rolling deploy to reach every worker.
-UNREADABLE_FOR_AT_MOST = timedelta(minutes=10)
-SHORTEST_POSTPONEMENT = timedelta(seconds=2)
-LONGEST_POSTPONEMENT = timedelta(seconds=30)
 
 
 def handle(job: "ApplicationJob", error: BaseException, may_retry: bool) -> Outcome:
@@ -26,10 +28,10 @@ def handle(job: "ApplicationJob", error: BaseException, may_retry: bool) -> Outc
         if obstacle := obstacle_of(job):
             outcome.error = obstacle
             if may_retry:
-                _postpone(outcome)
+                postpone(outcome)
         elif isinstance(error, Abort):
             outcome.state = State.DISCARDED
-        elif match := rules.find(type(job), error):
+        elif not isinstance(error, WorkerCrashed) and (match := rules.find(type(job), error)):
             _apply(*match, outcome, may_retry)
     except BaseException as raised:
         _fail(outcome, raised)
@@ -67,14 +69,14 @@ def _apply(rule: rules.Rule, matched: BaseException, outcome: Outcome, may_retry
             call(rule.then, job, matched)
         outcome.state = State.DISCARDED
     elif may_retry:
-        failures = _count_failure(job, rule.counter)
+        failures = count_failure(job, rule.counter)
         if rule.attempts is None or failures < rule.attempts:
             _retry(outcome, waits.moment_after(rule.wait(failures, matched)), rule.changes)
         elif rule.exhausted:
             call(rule.exhausted, job, matched)
 
 
-def _count_failure(job: "ApplicationJob", counter: str) -> int:
+def count_failure(job: "ApplicationJob", counter: str) -> int:
     payload = payloads.of(job)
     counts = payload["exception_executions"]
     payload["exception_executions"] = {**counts, counter: counts.get(counter, 0) + 1}
@@ -98,20 +100,6 @@ def _retry(outcome: Outcome, when: datetime, changes: Options) -> None:
         unreadable_since=None,
     )
     outcome.state, outcome.retry_at = State.RETRYING, when
-
-
-def _postpone(outcome: Outcome) -> None:
-    """Try again soon, with no attempt used: for ever in an outage, and for a while in a deploy."""
-    payload, now = payloads.of(outcome.job), clock.now()
-    waited = timedelta(0)
-    if isinstance(outcome.error, UnreadableJob):
-        since = payload["unreadable_since"] = payload.get("unreadable_since") or now.isoformat()
-        waited = now - (payloads.read_time(since) or now)
-        if waited >= UNREADABLE_FOR_AT_MOST:
-            return
-    outcome.job.executions -= 1
-    outcome.state, outcome.postponed = State.RETRYING, True
-    outcome.retry_at = now + min(max(waited / 4, SHORTEST_POSTPONEMENT), LONGEST_POSTPONEMENT)
 
 
 def _run_after_discard(outcome: Outcome) -> None:

@@ -30,6 +30,7 @@ class Outcome:
     handler_error: BaseException | None = None  # Raised while the first was being dealt with.
     retry_at: datetime | None = None
     postponed: bool = False  # The job could not be loaded, so no attempt was used.
+    is_old_news: bool = False  # Another has just been postponed for the same cause.
     duration: float = 0
 
     def raise_if_failed(self) -> None:

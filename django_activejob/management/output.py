@@ -9,7 +9,7 @@ from django_activejob import operations
 from django_activejob.arguments.preview import as_text
 from django_activejob.core import clock
 from django_activejob.models import JobRecord
-from django_activejob.text import one_line, printable, shorten
+from django_activejob.text import counted, one_line, printable, shorten
 
 Data = dict[str, Any]
 
@@ -74,6 +74,11 @@ def status_lines(data: Data) -> Iterator[str]:
         yield from _table(headings, map(dict.values, data["workers"]))
     else:
         yield "No worker is running. Start one with: python manage.py runjobs"
+
+
+def health_lines(data: Data) -> Iterator[str]:
+    processes = counted(data["fetching_processes"], "process", "processes")
+    yield f"{'Healthy' if data['healthy'] else 'Unhealthy'}: {processes} fetching on this host."
 
 
 def list_lines(jobs: Sequence[Data]) -> Iterator[str]:

@@ -100,6 +100,7 @@ class Migration(migrations.Migration):
                 ("encoded_result", django_activejob.models.fields.AnyTextField(default="")),
                 ("counters", django_activejob.models.fields.AnyTextField(default="")),
                 ("worker", models.BigIntegerField(null=True)),
+                ("deaths", models.SmallIntegerField(null=True)),
             ],
             options={
                 "verbose_name": "job",
@@ -113,11 +114,13 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("hostname", django_activejob.models.fields.NameField(max_length=190)),
-                ("pid", models.IntegerField(null=True)),
+                ("pid", models.IntegerField()),
                 ("queues", django_activejob.models.fields.AnyTextField()),
                 ("threads", models.IntegerField()),
                 ("started_at", django_activejob.models.fields.UTCDateTimeField()),
                 ("heartbeat", models.FloatField()),
+                ("lost_after", models.FloatField()),
+                ("is_fetching", models.BooleanField(default=False)),
             ],
             options={
                 "default_permissions": (),

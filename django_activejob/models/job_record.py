@@ -52,6 +52,8 @@ class JobRecord(models.Model):
     counters = AnyTextField(default="")
     # Who holds the job. Every write that ends a run compares this first.
     worker = models.BigIntegerField(null=True)
+    # Set once a process has died holding the job: how often one has while it ran alone.
+    deaths = models.SmallIntegerField(null=True)
 
     objects = JobTableManager()
 

@@ -3,7 +3,6 @@ from typing import Any
 
 from django.db import models
 
-from django_activejob import conf
 from django_activejob.models.base import JobTableManager
 from django_activejob.models.fields import AnyTextField, NameField, UTCDateTimeField
 
@@ -25,11 +24,13 @@ class DatabaseClock(models.Func):
 class WorkerRecord(models.Model):
     id = models.BigIntegerField(primary_key=True)
     hostname = NameField(max_length=190)
-    pid = models.IntegerField(null=True)
+    pid = models.IntegerField()
     queues = AnyTextField()
     threads = models.IntegerField()
     started_at = UTCDateTimeField()
     heartbeat = models.FloatField()
+    lost_after = models.FloatField()  # Its own setting, which a deploy may change for the others.
+    is_fetching = models.BooleanField(default=False)
 
     objects = JobTableManager()
 
@@ -42,5 +43,4 @@ class WorkerRecord(models.Model):
 
     @staticmethod
     def is_alive() -> models.Q:
-        lost_after = conf.get("WORKER_LOST_AFTER").total_seconds()
-        return models.Q(heartbeat__gte=DatabaseClock() - lost_after)
+        return models.Q(heartbeat__gte=DatabaseClock() - models.F("lost_after"))

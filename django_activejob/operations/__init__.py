@@ -15,6 +15,7 @@ from django_activejob.operations.finding import (
     search,
     state_named,
 )
+from django_activejob.operations.health import health
 from django_activejob.operations.status import counts_by_state, live_workers, queue_depths
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "details_of",
     "discard",
     "find",
+    "health",
     "in_useful_order",
     "latest_failure",
     "live_workers",

@@ -31,10 +31,15 @@ def retry(records: QuerySet, by: str, seen_up_to: int | None = None) -> int:
     records = records.filter(~Exists(Attempt.objects.filter(record=OuterRef("pk"), pk__gt=mark)))
 
     def queue(batch: QuerySet) -> int:
-        now = {"state": State.QUEUED, "scheduled_at": clock.now()}
+        now = {
+            "state": State.QUEUED,
+            "scheduled_at": clock.now(),
+            "finished_at": None,
+            "deaths": None,
+        }
         with job_transaction():
             early = batch.filter(state__in=_WAITING).update(**now)
-            again = batch.filter(state__in=_ENDED).update(**now, finished_at=None, counters="")
+            again = batch.filter(state__in=_ENDED).update(**now, counters="")
         return early + again
 
     return _in_steps(records, RETRYABLE, queue, f"{by} retried")

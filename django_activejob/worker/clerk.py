@@ -4,9 +4,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Collection, NamedTuple, Protocol, Sequence
 
-from django.db import reset_queries
-
-from django_activejob.adapters.connections import ThreadConnections
+from django_activejob.adapters.delivery import Runner
 from django_activejob.worker.outages import Outage
 
 # A batch is sized to take about this long, and what has ended is stored at least this often.
@@ -14,6 +12,8 @@ BATCH_SECONDS = 0.04
 LARGEST_BATCH = 500
 UNSTARTED_FOR_AT_MOST = 1.0
 SHORTEST_POLL, LONGEST_POLL = 0.005, 0.25
+# A claim that was given up for lost can still reach the server, long afterwards.
+RECONCILE_EVERY = 5.0
 
 
 class _Return(NamedTuple):
@@ -24,15 +24,22 @@ class _Return(NamedTuple):
 
 
 class Queue(Protocol):
-    """What a backend supplies. The worker does not look inside its claims or results."""
+    """What a backend supplies.
+
+    The worker does not look inside its results, and reads only the ``ticket`` of its claims: a
+    number other than zero, by which a supervisor can tell the backend which job a process died in.
+    """
 
     def fetch(self, limit: int) -> Sequence[Any]:
         ...
 
-    def catch_up(self) -> None:
-        """Make every job that is due fetchable, without waiting for the supervisor to."""
+    def fetch_suspect(self) -> Sequence[Any]:
+        """At most one of the jobs that have to run alone. ``fetch`` gives none of them."""
 
-    def run(self, claim: Any, connections: ThreadConnections) -> Any:
+    def catch_up(self) -> bool:
+        """Make due jobs fetchable without waiting for the supervisor to, and say if any were."""
+
+    def run(self, claim: Any, runner: Runner) -> Any:
         ...
 
     def acknowledge(self, batch: Sequence[Any]) -> None:
@@ -43,15 +50,24 @@ class Queue(Protocol):
 
 
 class Shift(Protocol):
-    """How the clerk learns that its work is over."""
+    """The process that a clerk works in."""
 
     def is_stopping(self) -> bool:
         ...
 
-    def report(self, is_busy: bool) -> None:
+    def may_start_jobs(self) -> bool:
         ...
 
-    def ends_when_idle(self) -> bool:
+    def may_leave(self) -> bool:
+        ...
+
+    def fetch(self, limit: int) -> Sequence[Any]:
+        """From the queue, whichever jobs this process is to run."""
+
+    def report_held(self, count: int) -> None:
+        ...
+
+    def report_turn(self, has_failed: bool, trouble: str) -> None:
         ...
 
 
@@ -66,7 +82,7 @@ class Clerk:
         self._bell: SimpleQueue[None] = SimpleQueue()
 
         self._held: dict[int, Any] = {}  # Claims whose results are not stored yet, by id().
-        self._owes_release = False
+        self._release_at = time.monotonic() + RECONCILE_EVERY
         self._spare = 0  # How many to claim beyond one for each idle runner.
         self._claimed_at = 0.0
         self._poll = SHORTEST_POLL
@@ -79,7 +95,7 @@ class Clerk:
             if self._unstarted.empty():
                 self._bell.put(None)
             claim = self._unstarted.get()
-            if claim is None or not self._shift.is_stopping():
+            if claim is None or self._shift.may_start_jobs():
                 return claim
             self._handed_in.append(_Return(claim, was_run=False))
 
@@ -95,10 +111,10 @@ class Clerk:
                 with outage:
                     if self._take_a_turn():
                         return
-                reset_queries()
+                self._shift.report_turn(outage.is_on, outage.trouble)
                 if outage.is_on:
-                    self._owes_release = True  # The answer to a claim may have been lost.
-                    time.sleep(outage.RETRY_AFTER)
+                    self._release_at = 0  # The answer to a claim may have been lost.
+                    time.sleep(outage.retry_after)
                 else:
                     self._wait()
         finally:
@@ -118,21 +134,21 @@ class Clerk:
             self._take_back_unstarted()
         self._store_results()
         if is_stopping and not self._held:
-            return True  # The supervisor puts back whatever is still in this process's name.
-        if self._owes_release:
-            self._queue.release(keep=list(self._held.values()))
-            self._owes_release = False
-        if not is_stopping and self._idle_runners > 0:
-            self._claim()
-        return not self._held and self._is_idle_for_good()
+            with Outage():  # Failing that, whoever recovers this process will.
+                self._release_if_due()
+            return True
+        self._release_if_due()
+        # Asked before the claim, since whatever ends later may leave more to do.
+        is_last_look = not self._held and self._shift.may_leave() and not self._queue.catch_up()
+        may_claim = self._idle_runners > 0 and self._shift.may_start_jobs()
+        limit = min(self._idle_runners + self._spare, LARGEST_BATCH)
+        self._share_out(self._shift.fetch(limit) if may_claim else [])
+        return is_last_look and may_claim and not self._held
 
-    def _is_idle_for_good(self) -> bool:
-        self._shift.report(is_busy=False)
-        if not self._shift.ends_when_idle():
-            return False
-        # A last look, since whatever ended meanwhile may have left more to do.
-        self._queue.catch_up()
-        return not self._claim()
+    def _release_if_due(self) -> None:
+        if time.monotonic() >= self._release_at:
+            self._queue.release(keep=list(self._held.values()))
+            self._release_at = time.monotonic() + RECONCILE_EVERY
 
     def _store_results(self) -> None:
         """They stay on the pile until they are stored, so an outage loses none."""
@@ -140,7 +156,8 @@ class Clerk:
         if ran := [each for each in returns if each.was_run]:
             self._queue.acknowledge([each.result for each in ran if each.result is not None])
             self._size_next_batch([each.seconds for each in ran])
-        self._owes_release |= len(ran) < len(returns)
+        if len(ran) < len(returns):
+            self._release_at = 0
         del self._handed_in[: len(returns)]
         for each in returns:
             del self._held[id(each.claim)]
@@ -151,23 +168,21 @@ class Clerk:
         fitting = int(BATCH_SECONDS / typical * self._threads)
         self._spare = min(fitting, max(self._spare, 2 * len(durations)))
 
-    def _claim(self) -> bool:
-        claims = self._queue.fetch(min(self._idle_runners + self._spare, LARGEST_BATCH))
+    def _share_out(self, claims: Sequence[Any]) -> None:
+        self._shift.report_held(len(self._held) + len(claims))
         for claim in claims:
             self._held[id(claim)] = claim
             self._unstarted.put(claim)
         if claims:
-            self._shift.report(is_busy=True)
             self._claimed_at, self._poll = time.monotonic(), SHORTEST_POLL
-        else:
+        elif self._idle_runners > 0:
             self._spare, self._poll = 0, min(self._poll * 2, LONGEST_POLL)
-        return bool(claims)
 
     def _take_back_unstarted(self) -> None:
         with suppress(Empty):
             while True:
                 del self._held[id(self._unstarted.get_nowait())]
-                self._owes_release, self._spare = True, 0
+                self._release_at, self._spare = 0, 0
 
     def _wait(self) -> None:
         """A runner with nothing to take rings. One with a pile does not, so look in on it."""

@@ -1,76 +1,75 @@
-"""Vouch for this supervisor's processes, and recover the jobs of those that nobody vouches for."""
-import secrets
+"""Vouch for this supervisor's processes."""
 import socket
 import time
-from typing import Any
+from typing import Callable, Sequence
 
-from django_activejob import conf
-from django_activejob.adapters.dispatching import queue_abandoned_jobs
-from django_activejob.core import clock
-from django_activejob.core.events import logger
+from django.db.models import Case, When
+
 from django_activejob.models import WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
-from django_activejob.text import counted
+from django_activejob.worker.child import Child
+from django_activejob.worker.periods import Periods
 from django_activejob.worker.plan import Plan
-
-BEATS_PER_PERIOD = 6
 
 
 class Heartbeat:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._lost_after = conf.get("WORKER_LOST_AFTER").total_seconds()
-        self.interval = self._lost_after / BEATS_PER_PERIOD
-        self._workers: dict[int, dict[str, Any]] = {}
-        self._departed: list[int] = []
-        self._last_beat = time.monotonic()
-        # An outage may just have ended, so the others get time to beat before they are judged.
-        self._may_judge_from = self._last_beat + 2 * self.interval
-        self.has_suspects = False
+    def __init__(self, plan: Plan, children: Callable[[], Sequence[Child]]) -> None:
+        self._plan, self._children = plan, children
+        self._periods = Periods()
+        self._confirmed_at = time.monotonic()  # When the last beat that got through began.
+        self._may_judge_from = 0.0
 
-    def enlist(self) -> int:
-        """A new worker's id. Its row comes first, or its jobs would look abandoned."""
-        worker_id = secrets.randbits(62) + 1
-        details = {
-            "hostname": socket.gethostname(),
-            "queues": ",".join(self._plan.queues),
-            "threads": self._plan.threads,
-            "started_at": clock.now(),
-        }
-        WorkerRecord.objects.create(pk=worker_id, heartbeat=DatabaseClock(), **details)
-        self._workers[worker_id] = details
-        return worker_id
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() - self._confirmed_at > self._periods.outage
 
-    def note_pid(self, worker_id: int, pid: int | None) -> None:
-        self._workers[worker_id]["pid"] = pid
-        WorkerRecord.objects.filter(pk=worker_id).update(pid=pid)
+    def has_got_through_since(self, moment: float) -> bool:
+        """Whether others, too, could have sent a beat after then, had they been alive."""
+        return not self.is_late and self._confirmed_at >= max(moment, self._may_judge_from)
 
-    def note_exit(self, worker_id: int) -> None:
-        del self._workers[worker_id]
-        self._departed.append(worker_id)
+    def beat(self) -> bool:
+        """Returns true if it took so long that the next is due."""
+        began = time.monotonic()
+        children = [child for child in self._children() if not child.is_lost]
+        self._write(children)
+        for child in children:
+            if not child.is_lost:
+                child.desk.lease_until = began + self._periods.lease
+        if self.is_late:  # What kept this supervisor from the database may have kept all from it.
+            waiting = self._periods.lost_after + self._periods.reconnecting
+            self._may_judge_from = time.monotonic() + waiting
+        self._confirmed_at = began
+        return time.monotonic() - began > self._periods.beat
 
-    def clear_departed(self) -> None:
-        if self._departed:
-            WorkerRecord.objects.filter(pk__in=self._departed).delete()
-            self._recover()
-            self._departed.clear()
+    def _write(self, children: Sequence[Child]) -> None:
+        for child in children:
+            if not child.is_enlisted:
+                self._enlist(child)
+        own = WorkerRecord.objects.filter(pk__in=[child.worker_id for child in children])
+        fetching = [child.worker_id for child in children if self._is_fetching(child)]
+        is_fetching = Case(When(pk__in=fetching, then=True), default=False)
+        if own.update(heartbeat=DatabaseClock(), is_fetching=is_fetching) < len(children):
+            # Such a row is never put back, so that nothing its process does late can count.
+            remaining = set(own.values_list("pk", flat=True))
+            for child in children:
+                if child.worker_id not in remaining:
+                    child.is_lost, child.desk.lease_until = True, 0
 
-    def beat(self) -> None:
-        own = WorkerRecord.objects.filter(pk__in=list(self._workers))
-        if own.update(heartbeat=DatabaseClock()) < len(self._workers):
-            for worker_id, details in self._workers.items():  # Taken for lost while it was frozen.
-                own.get_or_create(pk=worker_id, defaults={**details, "heartbeat": DatabaseClock()})
-        now = time.monotonic()
-        if now - self._last_beat > self._lost_after / 2:
-            # What kept this supervisor from the database may have kept the others from it too.
-            self._may_judge_from = now + self._lost_after
-        self._last_beat = now
-        silent = WorkerRecord.objects.exclude(WorkerRecord.is_alive())
-        if now >= self._may_judge_from:
-            silent.delete()
-        self.has_suspects = silent.exists()
-        self._recover()
+    def _enlist(self, child: Child) -> None:
+        record = WorkerRecord(
+            pk=child.worker_id,
+            hostname=socket.gethostname(),
+            pid=child.process.pid,
+            queues=",".join(self._plan.queues),
+            threads=child.threads,
+            started_at=child.started_at,
+            heartbeat=DatabaseClock(),
+            lost_after=self._periods.lost_after,
+        )
+        # The answer to an earlier try may have been lost.
+        WorkerRecord.objects.bulk_create([record], ignore_conflicts=True)
+        child.is_enlisted = True
 
-    def _recover(self) -> None:
-        if count := queue_abandoned_jobs():
-            logger.warning("Put back %s whose worker is gone.", counted(count, "job"))
+    def _is_fetching(self, child: Child) -> bool:
+        desk = child.desk
+        return not desk.is_stopping and time.monotonic() - desk.turned_at < self._periods.outage

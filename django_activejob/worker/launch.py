@@ -6,26 +6,31 @@ import django
 from django.apps import apps
 
 from django_activejob.worker.console import print_job_log
+from django_activejob.worker.desk import Desk
 from django_activejob.worker.plan import Plan
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class Post(NamedTuple):
-    """What a supervisor gives each process. The last two are in memory that they all share."""
+    """What a supervisor gives each process."""
 
     plan: Plan
-    slot: int
     worker_id: int
     supervisor_pid: int
-    stopping: Any
-    busy: Any
+    is_extra: bool  # It runs only suspects, for a runjobs whose other processes have threads.
+    desk: Desk
+    seats: Any  # One for each runner.
 
 
 def main(post: Post) -> None:
+    def stop(*signal_details: object) -> None:
+        post.desk.is_stopping = True
+
+    signal.signal(signal.SIGTERM, stop)
+    # Ctrl-C is for the supervisor. What a job starts inherits this, and can run to its end.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if not apps.ready:  # The process was spawned, and not forked.
-        for number in STOP_SIGNALS:
-            signal.signal(number, lambda *details: None)
         django.setup()
         print_job_log(post.plan.verbosity)
     from django_activejob.worker.process import WorkerProcess

@@ -1,34 +1,36 @@
-"""Ride out a database that is down, and say so once."""
+"""Ride out a database that is down."""
 from contextlib import suppress
 from types import TracebackType
 
 from django import db
 
-from django_activejob.core.events import logger
 from django_activejob.text import one_line
 
 
 class Outage:
-    """Swallows database errors in its ``with`` block."""
-
-    RETRY_AFTER = 0.5
+    """Swallows database errors in its ``with`` block. The supervisor reports them, once for all."""
 
     def __init__(self) -> None:
         self.is_on = False
+        self.trouble = ""
+
+    @property
+    def retry_after(self) -> float:
+        return 0.25 if self.trouble else 0
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> bool:
+        db.reset_queries()
         if error is None:
-            if self.is_on:
-                logger.warning("The job tables can be used again.")
-            self.is_on = False
+            self.is_on, self.trouble = False, ""
             return False
         if not isinstance(error, db.Error):
             return False
-        if not self.is_on:
-            logger.warning("Waiting for the job tables: %s", one_line(str(error).strip()))
+        # A single error is more likely a connection that was dropped while it lay idle.
+        if self.is_on:
+            self.trouble = one_line(" ".join(str(error).split())) or type(error).__name__
         self.is_on = True
         with suppress(db.Error):
             db.connections.close_all()

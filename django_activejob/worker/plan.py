@@ -19,6 +19,7 @@ class Plan:
     threads: int
     burst: bool
     shutdown_timeout: float
+    max_memory: int | None  # In megabytes.
     verbosity: int
 
     def __str__(self) -> str:

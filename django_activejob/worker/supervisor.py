@@ -1,129 +1,176 @@
-"""Start the worker processes, replace those that die, and stop them cleanly."""
+"""Start the worker processes, replace those that die, and stop them cleanly.
+
+This thread never waits for the database, so it heeds a signal whatever state that is in.
+"""
 import multiprocessing
-import os
 import signal
 import time
-from ctypes import c_bool
 from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
-from typing import Any, NamedTuple
 
 from django import db
 from django.core.cache import close_caches
 
 from django_activejob.core.events import logger
-from django_activejob.models import sqlite
-from django_activejob.models.base import job_connection
-from django_activejob.worker import console, housekeeping, launch
-from django_activejob.worker.heartbeat import Heartbeat
-from django_activejob.worker.housekeeping import Chore
-from django_activejob.worker.outages import Outage
+from django_activejob.errors import ActiveJobError
+from django_activejob.worker import console, launch
+from django_activejob.worker.child import Child
 from django_activejob.worker.plan import Plan
+from django_activejob.worker.reloading import has_lost_its_reloader
+from django_activejob.worker.staff import Staff
 
-# A process that dies as it starts would otherwise be replaced as fast as the host can fork.
-SHORTEST_LIFE = 1.0
+MOST_EXTRA_PROCESSES = 4
+# A process that dies with no job would otherwise be replaced as fast as the host can fork.
+PAUSE_AFTER_A_FALSE_START = 1.0
+MOST_FALSE_STARTS = 3
+LAST_WRITES_MAY_TAKE = 3.0
 
 
-class Child(NamedTuple):
-    process: BaseProcess
-    worker_id: int
-    started_at: float
+class CannotStart(ActiveJobError):
+    pass
 
 
 class Supervisor:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._heartbeat = Heartbeat(plan)
-        self._chores = [
-            Chore(self._heartbeat.beat, self._heartbeat.interval),
-            Chore(housekeeping.dispatch, housekeeping.DISPATCH_EVERY),
-            Chore(housekeeping.prune, housekeeping.PRUNE_EVERY),
-        ]
-        self._children: dict[int, Child] = {}
-        self._vacancies = dict.fromkeys(range(plan.processes), 0.0)  # Slots, and when to fill each.
+        self._children: tuple[Child, ...] = ()  # Replaced, not changed: other threads read it.
+        self._staff = Staff(plan, lambda: self._children)
         # The thread that empties a logging queue would not survive a fork.
-        self._context: Any = multiprocessing.get_context("spawn" if console.is_queued() else None)
-        self._stopping = self._context.RawValue(c_bool, False)
-        self._busy = self._context.RawArray(c_bool, plan.processes)
-        self._kill_at = float("inf")
+        self._context = multiprocessing.get_context("spawn" if console.is_queued() else None)
+        self._places = (
+            plan.processes
+        )  # In a burst, a process that runs out of jobs gives up its own.
+        self._start_from = 0.0
+        self._false_starts = 0
+        self._stop_requests = 0
         self._has_said_stopping = False
+        self._has_said_waiting = False
+        self._fetching: set[int] = set()
+        self._failure: BaseException | None = None
 
     def run(self) -> None:
         previous = {number: signal.signal(number, self._stop) for number in launch.STOP_SIGNALS}
         try:
             self._supervise()
         finally:
-            self._stopping.value = True
+            self._staff.stop()
+            for child in self._children:
+                child.process.kill()
             for number, handler in previous.items():
                 signal.signal(number, handler)
+        if self._failure:
+            raise self._failure
+        logger.info("Stopped." if self._stop_requests else "Stopped: no job is due.")
 
     def _supervise(self) -> None:
-        outage = Outage()
-        while True:
-            self._enforce_stop()
+        self._start_processes(self._places)
+        self._staff.start()
+        while self._children or not self._is_over():
+            sentinels = [child.process.sentinel for child in self._children]
+            wait(sentinels, timeout=0.02 if self._plan.burst or self._stop_requests else 0.1)
+            for child in self._children:
+                child.review()
             self._collect_exits()
-            with outage:
-                sqlite.wait_only_briefly(job_connection())
-                self._heartbeat.clear_departed()
-                for chore in self._chores:
-                    chore.do_if_due()
-                self._fill_vacancies()
-            db.reset_queries()
-            if not self._children and not self._vacancies:
-                break
-            next_chore = min(chore.due_at for chore in self._chores) - time.monotonic()
-            sentinels = [child.process.sentinel for child in self._children.values()]
-            wait(sentinels, timeout=outage.RETRY_AFTER if outage.is_on else max(next_chore, 0))
-        logger.info("Stopped." if self._stopping.value else "Stopped: no job is due.")
+            self._report()
+            if not self._stop_requests:
+                self._keep_going()
+        self._see_to_last_writes()
+
+    def _is_over(self) -> bool:
+        return bool(self._stop_requests) or not (self._places or self._staff.is_pruning)
 
     def _stop(self, *signal_details: object) -> None:
         """The first signal lets running jobs end. The second does not."""
-        grace = 0 if self._stopping.value else self._plan.shutdown_timeout
-        self._kill_at = time.monotonic() + grace
-        self._stopping.value = True
+        self._stop_requests += 1
+        for child in self._children:
+            child.stop(self._plan.shutdown_timeout if self._stop_requests == 1 else 0)
 
-    def _enforce_stop(self) -> None:
-        if self._stopping.value and not self._has_said_stopping:
+    def _keep_going(self) -> None:
+        try:
+            self._staff.raise_any_error()
+            if self._false_starts >= MOST_FALSE_STARTS * self._plan.processes:
+                raise CannotStart("Worker processes fail as they start. Their errors are above.")
+            self._fill_places()
+            self._brief_children()
+        except Exception as error:
+            self._failure = error
+        if self._failure or has_lost_its_reloader():
+            self._stop()
+
+    def _collect_exits(self) -> None:
+        for child in self._children:
+            if (code := child.process.exitcode) is None:
+                continue
+            departure = child.departure()
+            self._children = tuple(each for each in self._children if each is not child)
+            self._staff.recover_now(departure)
+            if departure.has_crashed:
+                how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+                logger.warning("Worker process %d %s.", child.process.pid, how)
+                if not child.desk.held:
+                    self._start_from = time.monotonic() + PAUSE_AFTER_A_FALSE_START
+                    self._false_starts += code > 0 and not child.desk.pulse_at
+            elif not (child.is_extra or child.desk.is_stopping):
+                self._places -= 1
+
+    def _fill_places(self) -> None:
+        active = [child for child in self._children if not child.is_retired]
+        extras = [child for child in active if child.is_extra]
+        regular = self._places - (len(active) - len(extras))
+        # Only a process with one thread runs a job alone.
+        suspects = self._staff.recovery.suspects if self._plan.threads > 1 else 0
+        uncared_for = suspects - sum(not child.desk.held for child in extras)
+        extra = max(min(uncared_for, MOST_EXTRA_PROCESSES - len(extras)), 0)
+        if (regular or extra) and time.monotonic() >= self._start_from:
+            with self._staff.paused() as is_safe:
+                if is_safe:
+                    self._start_processes(regular, extra)
+            self._staff.beat_now()
+
+    def _start_processes(self, regular: int, extra: int = 0) -> None:
+        # A forked child would share these, and closing its copy would end the parent's.
+        db.connections.close_all()
+        close_caches()
+        for is_extra in [False] * regular + [True] * extra:
+            self._children += (Child(self._plan, self._context, is_extra),)
+        if self._stop_requests:  # The signal came before they could be told.
+            for child in self._children:
+                child.stop(self._plan.shutdown_timeout)
+
+    def _brief_children(self) -> None:
+        """A burst goes on while any process is at work, since its job may enqueue more."""
+        recovery = self._staff.recovery
+        is_settled = not (recovery.departures or recovery.expects_more or recovery.suspects)
+        is_burst_over = self._plan.burst and is_settled
+        is_burst_over &= not any(child.is_busy for child in self._children)
+        for child in self._children:
+            child.desk.suspects_wait = recovery.suspects > 0
+            child.desk.may_leave = is_burst_over or child.is_extra and not recovery.suspects
+        fetching = {child.worker_id for child in self._children if child.desk.turned_at}
+        if fetching - self._fetching:
+            self._false_starts = 0
+            self._staff.beat_now()  # So that `jobs health` need not wait for the next.
+        self._fetching = fetching
+
+    def _report(self) -> None:
+        if self._stop_requests and not self._has_said_stopping:
             self._has_said_stopping = True
+            self._staff.beat_now()
             logger.info(
                 "Stopping. Running jobs have %g s to end; signal again to stop at once.",
                 self._plan.shutdown_timeout,
             )
-        if time.monotonic() >= self._kill_at:
-            for child in self._children.values():
-                child.process.kill()
-                child.process.join()
+        troubles = (child.desk.trouble.decode(errors="ignore") for child in self._children)
+        trouble = next(filter(None, troubles), self._staff.trouble)
+        if trouble and not self._has_said_waiting:
+            logger.warning("Waiting for the job tables: %s", trouble)
+        elif self._has_said_waiting and not trouble:
+            logger.warning("The job tables can be used again.")
+        self._has_said_waiting = bool(trouble)
 
-    def _collect_exits(self) -> None:
-        for slot, child in list(self._children.items()):
-            code = child.process.exitcode
-            if code is None:
-                continue
-            del self._children[slot]
-            was_busy, self._busy[slot] = self._busy[slot], False
-            self._heartbeat.note_exit(child.worker_id)
-            if not self._stopping.value and (code or was_busy or not self._plan.burst):
-                how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-                logger.warning("Worker process %d %s. Starting another.", child.process.pid, how)
-                self._vacancies[slot] = child.started_at + SHORTEST_LIFE
-        if self._stopping.value:
-            self._vacancies.clear()
-
-    def _fill_vacancies(self) -> None:
-        if self._plan.burst and self._heartbeat.has_suspects:
-            return  # The burst would be over before their jobs came back.
-        for slot, not_before in list(self._vacancies.items()):
-            if time.monotonic() >= not_before:
-                self._start(slot)
-
-    def _start(self, slot: int) -> None:
-        worker_id = self._heartbeat.enlist()
-        post = launch.Post(self._plan, slot, worker_id, os.getpid(), self._stopping, self._busy)
-        # A forked child would share these, and closing its copy would end the parent's.
-        db.connections.close_all()
-        close_caches()
-        process = self._context.Process(target=launch.main, args=[post])
-        process.start()
-        self._children[slot] = Child(process, worker_id, time.monotonic())
-        del self._vacancies[slot]
-        self._heartbeat.note_pid(worker_id, process.pid)
+    def _see_to_last_writes(self) -> None:
+        give_up_at = time.monotonic() + LAST_WRITES_MAY_TAKE
+        while self._staff.recovery.departures:
+            if time.monotonic() > give_up_at:
+                logger.warning("Any job that was cut short is left for the next worker to recover.")
+                return
+            time.sleep(0.005)

@@ -1,11 +1,9 @@
-"""Running a job: here and now, in its language and zone, atomically, and in time."""
+"""Running a job: here and now, in its language and zone, and atomically."""
 import asyncio
 import contextvars
 import logging
 import sqlite3
-import time
 from contextlib import closing
-from datetime import timedelta
 
 import pytest
 from asgiref.sync import sync_to_async
@@ -14,12 +12,10 @@ from django.utils import timezone, translation
 
 from django_activejob import (
     ApplicationJob,
-    JobTimeout,
     after_enqueue,
     before_enqueue,
     discard_on,
     rescue_from,
-    retry_on,
 )
 from django_activejob.adapters import DatabaseAdapter
 from django_activejob.models import JobRecord
@@ -98,28 +94,6 @@ class Atomic(ApplicationJob):
         if name == "loses":  # As if the job had been given to another worker meanwhile.
             JobRecord.objects.filter(job_id=self.job_id).update(worker=1)
         return name
-
-
-@discard_on(Exception)
-class Overruns(ApplicationJob):
-    timeout = timedelta(milliseconds=100)
-
-    def perform(self, pause=0.01):
-        while True:
-            try:
-                time.sleep(pause)
-            except Exception:
-                pass
-
-
-@retry_on(JobTimeout, wait=0, attempts=2)
-class OverrunsTwice(Overruns):
-    pass
-
-
-class OverrunsAsync(Overruns):
-    async def perform(self):
-        await asyncio.sleep(600)
 
 
 def test_a_delayed_job_runs_later_in_the_callers_language(any_project):
@@ -268,22 +242,3 @@ def test_an_atomic_job_waits_when_its_transaction_cannot_begin(project, monkeypa
         ApplicationJob.execute(job.serialize())
 
     assert (record_of(job).state, record_of(job).executions) == ("retrying", 0)
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-def test_a_timeout_passes_except_exception_and_reaches_a_rule_that_names_it(project, threads):
-    jobs = [Overruns.perform_later(), OverrunsTwice.perform_later(), OverrunsAsync.perform_later()]
-
-    project.drain(f"--threads={threads}")
-
-    records = list(map(record_of, jobs))
-    assert [(each.state, each.executions) for each in records] == [("failed", n) for n in (1, 2, 1)]
-    assert {each.error_class for each in records} == {"django_activejob.errors.JobTimeout"}
-
-
-def test_with_one_thread_a_timeout_ends_a_blocking_call(project):
-    job = Overruns.perform_later(pause=600)
-
-    project.drain()
-
-    assert record_of(job).error_message == "The job ran past its timeout of 0.1 s."

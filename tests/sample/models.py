@@ -45,3 +45,7 @@ class Article(models.Model):
     is_published = models.BooleanField(default=False)
 
     objects = PublishedOnly()
+
+
+class Tally(models.Model):
+    number = models.IntegerField()

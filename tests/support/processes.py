@@ -9,6 +9,15 @@ from pathlib import Path
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
+# Without cached bytecode, each process would take twice as long to start.
+_PYTHON_OPTIONS = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": ""}
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 class Process:
@@ -20,7 +29,7 @@ class Process:
         self._popen = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**os.environ, "PYTHONPATH": python_path, "PYTHONUNBUFFERED": "1", **env},
+            env={**os.environ, "PYTHONPATH": python_path, **_PYTHON_OPTIONS, **env},
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=self._log,

@@ -13,8 +13,9 @@ from django.test import override_settings
 from django.utils import timezone
 
 from django_activejob import ApplicationJob, operations
-from django_activejob.models import JobRecord
+from django_activejob.models import JobRecord, WorkerRecord
 from tests.support.processes import Process
+from tests.support.waiting import wait_until
 
 _KEPT_TABLES = {"auth.Permission", "contenttypes.ContentType"}
 
@@ -47,12 +48,15 @@ class Project(ExitStack):
         self.enter_context(override_settings(**settings))
         connect_to(self._settings["DATABASES"])
 
-    def python(self, *arguments, input="", settings={}):
+    def lose_workers_after(self, seconds):
+        self.configure(ACTIVEJOB={"WORKER_LOST_AFTER": seconds})
+
+    def python(self, *arguments, input="", settings={}, through=()):
         env = {
             "DJANGO_SETTINGS_MODULE": "tests.settings",
             "TEST_SETTINGS": json.dumps({**self._settings, **settings}),
         }
-        return self.enter_context(Process([sys.executable, *arguments], env, input=input))
+        return self.enter_context(Process([*through, sys.executable, *arguments], env, input=input))
 
     def manage(self, *arguments, **options):
         return self.python("-m", "django", *arguments, **options)
@@ -113,6 +117,19 @@ def rewrite_payload(job, old, new):
     payload = record_of(job).payload
     assert old in payload
     JobRecord.objects.filter(job_id=job.job_id).update(payload=payload.replace(old, new))
+
+
+def worker_pids():
+    """Those of the processes that are fetching, once there are any."""
+    fetching = WorkerRecord.objects.filter(is_fetching=True).values_list("pid", flat=True)
+    return wait_until(lambda: sorted(fetching.all()))
+
+
+def wait_for_states(timeout=30, **counts):
+    try:
+        wait_until(lambda: states() == counts, timeout)
+    except AssertionError:
+        raise AssertionError(f"After {timeout} s, still {states()} and not {counts}") from None
 
 
 def states():

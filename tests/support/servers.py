@@ -6,13 +6,14 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psycopg2
 import pymysql
 import pytest
 import redis
+from django.db import connections
 
 from tests.support.waiting import wait_until
 
@@ -94,15 +95,41 @@ class DatabaseServer(Server):
             for alias in ALIASES:
                 connection.cursor().execute(f"CREATE DATABASE jobs_{alias}")
 
-    def databases(self):
+    def databases(self, **changes):
         common = {"ENGINE": self.engine, "HOST": "127.0.0.1", "PORT": self.port, "USER": "root"}
-        return {alias: {**common, "NAME": f"jobs_{alias}"} for alias in ALIASES}
+        return {alias: {**common, "NAME": f"jobs_{alias}", **changes} for alias in ALIASES}
+
+    def query(self, statement):
+        with closing(self.connect()) as connection, closing(connection.cursor()) as cursor:
+            cursor.execute(statement)
+            return [row[0] for row in cursor.fetchall()] if cursor.description else None
+
+    def end_sessions(self):
+        """End every connection to the project's databases, and return how many there were."""
+        sessions = set(self.query(self.list_sessions))
+        for session in sessions:
+            with suppress(pymysql.OperationalError):  # It has just left.
+                self.query(self.end_session.format(session))
+        wait_until(lambda: sessions.isdisjoint(self.query(self.list_sessions)))
+        return len(sessions)
+
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+            connections.close_all()
 
 
 class PostgreSQL(DatabaseServer):
     program_and_package = "postgres", "postgresql"
     engine = "django.db.backends.postgresql"
     stop_signal = signal.SIGINT  # On SIGTERM it would wait for its clients.
+    list_sessions = "SELECT pid FROM pg_stat_activity WHERE datname LIKE 'jobs%'"
+    list_statements = "SELECT query FROM pg_stat_activity WHERE state = 'active'"
+    end_session = "SELECT pg_terminate_backend({})"
 
     def initialize(self):
         initdb = Path(self.executable).resolve().with_name("initdb")
@@ -125,6 +152,9 @@ class MariaDB(DatabaseServer):
 
     program_and_package = "mariadbd", "mariadb-server"
     engine = "django.db.backends.mysql"
+    list_sessions = "SELECT id FROM information_schema.processlist WHERE db LIKE 'jobs%'"
+    list_statements = "SELECT info FROM information_schema.processlist WHERE command = 'Query'"
+    end_session = "KILL {}"
 
     def initialize(self):
         install = program("mariadb-install-db", "mariadb-server")
@@ -140,6 +170,33 @@ class MariaDB(DatabaseServer):
 
     def _place(self):
         return ["--no-defaults", f"--datadir={self.folder}/data"]
+
+
+class PgBouncer(Server):
+    """In transaction mode, with fewer server connections than a worker opens."""
+
+    program_and_package = "pgbouncer", "pgbouncer"
+
+    def __init__(self, postgresql):
+        super().__init__()
+        self._postgresql = postgresql
+
+    def initialize(self):
+        (self.folder / "users").write_text('"root" ""\n')
+        (self.folder / "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgresql.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 4\n"
+        )
+
+    def command(self):
+        return [self.executable, "ini"]
+
+    def connect(self):
+        return psycopg2.connect(host="127.0.0.1", port=self.port, user="root", dbname="postgres")
+
+    def databases(self):
+        return self._postgresql.databases(PORT=self.port)
 
 
 class Redis(Server):

@@ -1,14 +1,19 @@
 """SIGTERM and Ctrl-C."""
+import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
+from django.utils import timezone
 
 from django_activejob import ApplicationJob, operations, perform_all_later
+from django_activejob.models import WorkerRecord
 from tests.sample.jobs import Hold, Noop, Note
 from tests.support import ledger
-from tests.support.project import record_of, states
+from tests.support.project import record_of, states, worker_pids
+from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
 
 
@@ -16,6 +21,11 @@ class RunsAProgram(ApplicationJob):
     def perform(self):
         script = "from tests.support import ledger; ledger.write('started'); ledger.wait_for('go')"
         subprocess.run([sys.executable, "-c", script], check=True)
+
+
+class LeavesAThread(ApplicationJob):
+    def perform(self):
+        threading.Thread(target=threading.Event().wait).start()
 
 
 class HoldsTheLock(Hold):
@@ -70,7 +80,7 @@ def test_a_stop_gets_through_while_a_job_holds_sqlites_lock(project):
     settings = {"ACTIVEJOB": {"WORKER_LOST_AFTER": 0.6}}
     worker = project.start_worker("--shutdown-timeout=0", settings=settings)
     ledger.wait_for("held started")
-    wait_until(lambda: "database is locked" in worker.output, timeout=20)
+    wait_until(lambda: "Waiting for the job tables" in worker.output)
 
     worker.signal(signal.SIGTERM)
 
@@ -80,10 +90,69 @@ def test_a_stop_gets_through_while_a_job_holds_sqlites_lock(project):
 def test_an_idle_worker_stops_although_its_database_is_down(server_project):
     worker = server_project.start_worker("--shutdown-timeout=600")
     wait_until(operations.live_workers)
-    server_project.server.stop()
-    try:
-        wait_until(lambda: worker.output.count("Waiting for the job tables") == 2)
+    with server_project.server.stopped():
+        worker.wait_for_output("Waiting for the job tables")
         worker.signal(signal.SIGTERM)
         assert worker.wait() == 0
-    finally:
-        server_project.server.start()
+
+
+def test_a_second_signal_gets_through_while_the_database_is_silent(server_project):
+    proxy = server_project.enter_context(Proxy(server_project.server))
+    Hold.perform_later()
+    patient = {"DATABASES": proxy.databases(), "ACTIVEJOB": {"WORKER_LOST_AFTER": 6000}}
+    worker = server_project.start_worker("--shutdown-timeout=600", settings=patient)
+    ledger.wait_for("held started")
+    proxy.go_silent()
+
+    for _ in range(2):
+        worker.signal(signal.SIGTERM)
+        worker.wait_for_output("Stopping.")
+
+    assert "left for the next worker to recover" in worker.succeed()
+
+
+def test_a_thread_that_a_job_left_behind_does_not_hold_up_the_end(project):
+    LeavesAThread.perform_later()
+
+    project.drain("--shutdown-timeout=0.2")
+
+    assert states() == {"finished": 1}
+
+
+def test_a_process_that_is_told_to_stop_on_its_own_is_replaced(project):
+    project.start_worker()
+    [first] = worker_pids()
+
+    os.kill(first, signal.SIGTERM)
+
+    wait_until(lambda: first not in worker_pids())
+
+
+def test_processes_that_cannot_start_are_a_fatal_stop(project, tmp_path):
+    (tmp_path / "doomed.py").write_text(
+        "import os\nfrom tests.settings import *\n"
+        "os.register_at_fork(after_in_child=lambda: os._exit(7))\n"
+    )
+
+    worker = project.start_worker(f"--pythonpath={tmp_path}", "--settings=doomed")
+
+    assert worker.wait() == 1
+    assert "CommandError: Worker processes fail as they start" in worker.output
+
+
+def test_a_fault_in_the_supervisor_stops_it_cleanly_but_not_with_zero(project, tmp_path):
+    (tmp_path / "faulty.py").write_text(
+        "from django.db.models.signals import pre_delete\nfrom tests.settings import *\n"
+        "pre_delete.connect(lambda **details: 1 / 0, weak=False)\n"
+    )
+    Hold.perform_later()
+    worker = project.start_worker(f"--pythonpath={tmp_path}", "--settings=faulty")
+    ledger.wait_for("held started")
+    details = {"hostname": "a", "pid": 1, "threads": 1, "started_at": timezone.now()}
+    WorkerRecord.objects.create(pk=1, heartbeat=0, lost_after=0, **details)
+
+    worker.wait_for_output("Stopping.")
+    ledger.write("go")
+
+    assert (worker.wait(), states()) == (1, {"finished": 1})
+    assert "ZeroDivisionError" in worker.output

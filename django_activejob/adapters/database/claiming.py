@@ -6,12 +6,16 @@ with the table, nor with the jobs that wait in queues which this worker does not
 from itertools import accumulate
 from typing import Any, Iterator, NamedTuple, Sequence
 
+from django.db.models.functions import Length
+
+from django_activejob.adapters.database import recovery
 from django_activejob.core import clock
 from django_activejob.core.queues import PRIORITIES, QueuePattern
-from django_activejob.models import JobRecord
-from django_activejob.models.base import job_connection, job_transaction
+from django_activejob.models import JobRecord, State
+from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
 from django_activejob.models.job_record import READY_INDEX
+from django_activejob.models.locking import can_skip_locked_rows, locked, queue_transaction
 
 BYTES_PER_BATCH = 20_000_000
 _SMALL_PAYLOAD = 10_000  # A larger one is read only once it is known to fit in the batch.
@@ -25,7 +29,7 @@ _FIRST_FROM = f"""
 """
 _LOCK = f"""
     SELECT id, job_id, queue_name, priority, executions, counters,
-        {{size}}, CASE WHEN {{size}} <= {_SMALL_PAYLOAD} THEN payload END
+        {{size}}, CASE WHEN {{size}} <= {_SMALL_PAYLOAD} THEN payload END, deaths
     {_QUEUED} AND queue_name = %s AND priority <= %s
     ORDER BY priority, scheduled_at, id LIMIT %s {{lock}}
 """
@@ -41,6 +45,11 @@ class Claim(NamedTuple):
     counters: str
     size: int
     payload: str
+    deaths: int | None
+
+    @property
+    def ticket(self) -> int:
+        return self.pk
 
 
 class _Head(NamedTuple):
@@ -70,6 +79,19 @@ def claim(patterns: Sequence[QueuePattern], limit: int, worker: int) -> list[Cla
     return []
 
 
+def claim_suspect(patterns: Sequence[QueuePattern], worker: int) -> list[Claim]:
+    """One job that has to run alone, if any waits."""
+    waiting = recovery.suspects().filter(queue_name__in=recovery.suspects_by_queue(patterns))
+    for pk in waiting.order_by("finished_at").values_list("pk", flat=True)[:10]:
+        with locked(waiting, [pk]) as rows:
+            rows.update(
+                state=State.RUNNING, worker=worker, started_at=clock.now(), finished_at=None
+            )
+            for row in rows.annotate(size=Length("payload")).values_list(*Claim._fields):
+                return [Claim._make(row)]
+    return []
+
+
 def _heads(connection: Any, cursor: Any, pattern: QueuePattern) -> Iterator[_Head]:
     """Hop from each queue to the next. It only reads, so an idle worker takes no lock."""
     name, comparison = pattern.prefix, ">=" if pattern.has_wildcard else "="
@@ -91,7 +113,7 @@ def _take(
     size = "LENGTH(payload)" if connection.vendor == "sqlite" else "OCTET_LENGTH(payload)"
     select = _along_index(connection, _LOCK, size=size, lock=_lock(connection))
     claims: list[Claim] = []
-    with job_transaction():
+    with queue_transaction():
         for head in heads:
             cursor.execute(select, [head.queue_name, up_to, limit - len(claims)])
             claims += map(Claim._make, cursor.fetchall())
@@ -131,8 +153,4 @@ def _along_index(connection: Any, select: str, **parts: str) -> str:
 def _lock(connection: Any) -> str:
     if connection.vendor == "sqlite":  # Its transaction already holds the only write lock.
         return ""
-    # Django 3.2 does not know that MariaDB has had SKIP LOCKED since 10.6.
-    can_skip = connection.features.has_select_for_update_skip_locked or (
-        connection.mysql_is_mariadb and connection.mysql_version >= (10, 6)
-    )
-    return "FOR UPDATE SKIP LOCKED" if can_skip else "FOR UPDATE"
+    return "FOR UPDATE SKIP LOCKED" if can_skip_locked_rows() else "FOR UPDATE"

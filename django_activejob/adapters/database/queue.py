@@ -4,11 +4,13 @@ import uuid
 from datetime import timedelta
 from typing import Any, Collection, NamedTuple, Sequence
 
+from django import db
+
 from django_activejob.adapters import delivery, receipts
-from django_activejob.adapters.connections import ThreadConnections
-from django_activejob.adapters.database import claiming
+from django_activejob.adapters.database import claiming, recovery
 from django_activejob.adapters.database.adapter import DatabaseAdapter
 from django_activejob.adapters.database.claiming import Claim
+from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.dispatching import queue_due_jobs
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
 from django_activejob.core import clock, events, payloads, receiving
@@ -17,8 +19,9 @@ from django_activejob.core.calling import call
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.queues import QueuePattern
+from django_activejob.errors import JobTimeout
 from django_activejob.models import JobRecord
-from django_activejob.models.base import job_transaction
+from django_activejob.models.locking import locked, queue_transaction
 
 SEND_AGAIN_AFTER = timedelta(seconds=5)
 
@@ -40,16 +43,24 @@ class DatabaseQueue:
     def fetch(self, limit: int) -> list[Claim]:
         return claiming.claim(self._patterns, limit, self._worker)
 
-    def catch_up(self) -> None:
-        queue_due_jobs()
+    def fetch_suspect(self) -> list[Claim]:
+        return claiming.claim_suspect(self._patterns, self._worker)
 
-    def run(self, claim: Claim, connections: ThreadConnections) -> Done | None:
-        hold = Hold(claim.pk, self._worker, claim.executions)
-        job = receiving.receive(claim.payload, _fields_of(claim))
+    def catch_up(self) -> bool:
+        return queue_due_jobs() > 0
+
+    def run(self, claim: Claim, runner: Runner) -> Done | None:
+        hold, fields = Hold(claim.pk, self._worker, claim.executions), _fields_of(claim)
+        verdict = _verdict_on(claim, fields.pop(recovery.TIMED_OUT, False))
+        job = receiving.receive(claim.payload, fields)
+        outcome: Outcome | None
         try:
-            if job._load_error is None and not _runs_here(adapter := get_adapter(type(job))):
+            if verdict and job._load_error is None:
+                outcome = delivery.conclude(job, verdict, runner)
+            elif job._load_error is None and not _runs_here(adapter := get_adapter(type(job))):
                 return Done(hold, _send_to(adapter, job, hold))
-            outcome = delivery.run(job, delivery.store_through(hold), connections)
+            else:
+                outcome = delivery.run(job, delivery.store_through(hold), runner)
         except BaseException as error:  # A bad adapter, say. The job's own errors are outcomes.
             outcome = Outcome(job, State.FAILED, error=error)
         if outcome is None:
@@ -57,17 +68,32 @@ class DatabaseQueue:
         return Done(hold, None if delivery.is_plain_finish(outcome) else receipt_for(outcome))
 
     def acknowledge(self, batch: Sequence[Done]) -> None:
-        with job_transaction():
+        try:
+            self._store(batch)
+        except db.DataError:
+            self._store([Done(hold, receipt and receipt.in_ascii()) for hold, receipt in batch])
+
+    def release(self, keep: Collection[Claim]) -> None:
+        """Put back all else that this worker holds, even if it never heard that it does."""
+        held = recovery.held_by(self._worker)
+        if pks := set(held.values_list("pk", flat=True)) - {claim.pk for claim in keep}:
+            with locked(held, pks) as rows:
+                recovery.put_back(rows)
+
+    def _store(self, batch: Sequence[Done]) -> None:
+        with queue_transaction():
             if plain := [hold.pk for hold, receipt in batch if receipt is None]:
                 receipts.store_plain_finishes(plain, self._worker)
             receipts.store([(hold, receipt) for hold, receipt in batch if receipt is not None])
 
-    def release(self, keep: Collection[Claim]) -> None:
-        """Put back all else that this worker holds, even if it never heard that it does."""
-        held = JobRecord.objects.filter(state=State.RUNNING, worker=self._worker)
-        held.exclude(pk__in=[claim.pk for claim in keep]).update(
-            state=State.QUEUED, worker=None, started_at=None
-        )
+
+def _verdict_on(claim: Claim, has_timed_out: bool) -> BaseException | None:
+    """The error that the job's last run ended with, if its process did not live to say so."""
+    if has_timed_out:
+        return JobTimeout("The job went on past its timeout, so its process was killed.")
+    if claim.deaths == recovery.MOST_DEATHS_ALONE:
+        return recovery.crashed_too_often()
+    return None
 
 
 def _fields_of(claim: Claim) -> dict[str, Any]:

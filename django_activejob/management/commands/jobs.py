@@ -40,6 +40,14 @@ class Command(BaseCommand):
             return sub
 
         action("status", "Count the jobs in each state and queue, and list workers.", reads=True)
+        sub = action("health", "Exit with 0 only if a worker on this host is fetching.", reads=True)
+        sub.add_argument(
+            "--max-age",
+            type=number(float, 0, 10**9),
+            metavar="SECONDS",
+            help="Also fail if a job has been due for longer than this.",
+        )
+        sub.add_argument("--queue", help="Apply --max-age to this queue alone.")
         sub = action("list", "List jobs.", reads=True, filters=True)
         sub.add_argument(
             "--limit",
@@ -87,6 +95,15 @@ class Command(BaseCommand):
 
     def handle_status(self) -> None:
         self._print(output.status(), output.status_lines)
+
+    def handle_health(self) -> None:
+        max_age, queue = self.options["max_age"], self.options["queue"]
+        if queue is not None and max_age is None:
+            raise CommandError("--queue only narrows --max-age. Give both, or neither.")
+        health = operations.health(max_age, operations.matching(None, queue, None, None))
+        self._print({"healthy": not health.problems, **health._asdict()}, output.health_lines)
+        if health.problems:
+            raise CommandError(" ".join(health.problems))
 
     def handle_list(self) -> None:
         limit, state = self.options["limit"], self.options["state"]

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 from django.core.checks import Tags
@@ -8,9 +9,10 @@ from django_activejob.core.queues import QueuePattern
 from django_activejob.management.parsing import number
 from django_activejob.management.tables import require_job_tables
 from django_activejob.models.base import job_connection
+from django_activejob.worker import reloading
 from django_activejob.worker.console import print_job_log
 from django_activejob.worker.plan import MOST_PROCESSES_BY_DEFAULT, Plan, default_processes
-from django_activejob.worker.supervisor import Supervisor
+from django_activejob.worker.supervisor import CannotStart, Supervisor
 
 
 class Command(BaseCommand):
@@ -43,6 +45,15 @@ class Command(BaseCommand):
             metavar="SECONDS",
             help="How long running jobs may take to end after SIGTERM or Ctrl-C. Default: 25.",
         )
+        parser.add_argument(
+            "--max-memory",
+            type=number(int, 1, 10**7),
+            metavar="MB",
+            help="Replace a process, between jobs, once it has used more than this.",
+        )
+        parser.add_argument(
+            "--reload", action="store_true", help="Restart when code changes. For development."
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         plan = Plan(
@@ -51,15 +62,29 @@ class Command(BaseCommand):
             threads=options["threads"],
             burst=options["burst"],
             shutdown_timeout=options["shutdown_timeout"],
+            max_memory=options["max_memory"],
             verbosity=options["verbosity"],
         )
+        if plan.max_memory and os.name != "posix":
+            raise CommandError("--max-memory works only on Linux, macOS and their kin.")
+        if options["reload"] and plan.burst:
+            raise CommandError("--reload never exits, and --burst does. Give one of them.")
+        print_job_log(plan.verbosity)
+        if options["reload"] and not reloading.is_under_reloader():
+            reloading.Reloader().run()
+            return
+        try:
+            self._serve(plan, skip_checks=options.get("skip_checks", False))
+        except CannotStart as error:
+            raise CommandError(error) from None
+
+    def _serve(self, plan: Plan, skip_checks: bool) -> None:
         connection = job_connection()
         if connection.vendor == "sqlite" and connection.is_in_memory_db():
             raise CommandError("Worker processes cannot share an in-memory database. Use a file.")
         require_job_tables()
-        if not options.get("skip_checks"):
+        if not skip_checks:
             self.check(tags=[Tags.database], databases=[connection.alias])
-        print_job_log(plan.verbosity)
         logger.info(
             "Serving %s, from the %s database %r. %s",
             plan,

@@ -1,0 +1,90 @@
+"""Know since when a connection has been waiting for its database, so that others can step in."""
+import time
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator
+
+from django import db
+from django.db.backends.signals import connection_created
+from django.db.utils import DatabaseErrorWrapper
+from django.dispatch import receiver
+
+from django_activejob.adapters import sessions
+from django_activejob.errors import JobTimeout
+
+CANCELLING_MAY_TAKE = 2
+
+
+class Line(DatabaseErrorWrapper):
+    """Stands in for the wrapper that Django puts around each call to a driver."""
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self.connection = connection
+        self.calls: list[float] = []  # When each one that has not returned began. They can nest.
+        self.session: sessions.Session | None = None
+        # Whether it may be cut off on mere suspicion, because no job's statement is at stake.
+        self.is_expendable = False
+        self.on_connect: Callable[[Any], None] = lambda connection: None
+        self._identified: Any = None
+
+    @staticmethod
+    def of(connection: Any) -> "Line":
+        if not isinstance(connection.wrap_database_errors, Line):
+            line = connection.wrap_database_errors = Line(connection)
+            if connection.connection is not None:
+                line.identify()
+        return connection.wrap_database_errors
+
+    def __enter__(self) -> None:
+        self.calls.append(time.monotonic())
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        del self.calls[-1:]
+        if kind is JobTimeout and self.connection.vendor == "mysql":
+            self.cancel_query()  # A signal ends PyMySQL's wait, but the server would carry on.
+        if kind is not None:
+            super().__exit__(kind, error, traceback)
+
+    @property
+    def waiting_since(self) -> float:
+        """Infinity while it is not waiting."""
+        return min(self.calls[-1:], default=float("inf"))
+
+    @property
+    def is_connecting(self) -> bool:
+        return self._identified is not self.connection.connection
+
+    def identify(self) -> None:
+        self.session = None
+        self.session = sessions.identify(self.connection)
+        self._identified = self.connection.connection
+
+    @contextmanager
+    def expendable(self) -> Iterator[None]:
+        self.is_expendable = True
+        try:
+            yield
+        finally:
+            self.is_expendable = False
+
+    def cancel_query(self) -> None:
+        """Any thread may call this."""
+        connection, driver, session = self.connection, self.connection.connection, self.session
+        if driver is None:
+            return
+        with suppress(db.Error, connection.Database.Error):
+            if connection.vendor == "sqlite":
+                driver.interrupt()
+            elif connection.vendor == "postgresql":
+                driver.cancel()
+            elif session:
+                with sessions.server_of(connection, CANCELLING_MAY_TAKE) as server:
+                    if server.knows(session):
+                        server.kill_mysql_query(session)
+
+
+@receiver(connection_created)
+def _note_new_session(connection: Any, **kwargs: Any) -> None:
+    if isinstance(line := connection.wrap_database_errors, Line):
+        line.identify()
+        line.on_connect(connection)

@@ -1,0 +1,60 @@
+"""How a worker takes row locks: briefly, and without waiting behind anyone who has frozen."""
+import math
+from contextlib import contextmanager
+from typing import Any, Collection, Iterator
+
+from django.db.models import QuerySet
+
+from django_activejob import conf
+from django_activejob.models import sqlite
+from django_activejob.models.base import job_connection, job_transaction
+
+_READ_COMMITTED = "TRANSACTION ISOLATION LEVEL READ COMMITTED"
+
+
+def prepare_for_queue(connection: Any) -> None:
+    """Set up a new connection on which no job will ever run."""
+    if connection.vendor == "sqlite":
+        sqlite.wait_eagerly(connection)
+    elif connection.vendor == "mysql":
+        timeout = "idle_transaction_timeout" if connection.mysql_is_mariadb else "wait_timeout"
+        with connection.cursor() as cursor:
+            # Under REPEATABLE READ, a claim's gap locks would deadlock with those who enqueue.
+            cursor.execute(f"SET SESSION {_READ_COMMITTED}")
+            cursor.execute(f"SET SESSION {timeout} = {_idle_seconds()}")
+
+
+@contextmanager
+def queue_transaction() -> Iterator[None]:
+    """If this process freezes or is cut off inside it, the server rolls it back."""
+    connection = job_connection()
+    with job_transaction():
+        if connection.vendor == "postgresql":  # Not for the session, which a pooler shares.
+            timeout = f"idle_in_transaction_session_timeout = '{_idle_seconds()}s'"
+            with connection.cursor() as cursor:
+                cursor.execute(f"SET {_READ_COMMITTED}; SET LOCAL {timeout}")
+        yield
+
+
+@contextmanager
+def locked(rows: QuerySet, pks: Collection[int]) -> Iterator[QuerySet]:
+    """Those of ``pks`` that are still among ``rows``, and that nobody else has locked.
+
+    What it yields finds them by key alone. A write through another index would lock that index
+    first, and deadlock with one that locks the row first.
+    """
+    with queue_transaction():
+        free = rows.filter(pk__in=pks).select_for_update(skip_locked=can_skip_locked_rows())
+        yield rows.model.objects.filter(pk__in=list(free.order_by().values_list("pk", flat=True)))
+
+
+def can_skip_locked_rows() -> bool:
+    connection = job_connection()
+    # Django 3.2 does not know that MariaDB has had SKIP LOCKED since 10.6.
+    if connection.vendor == "mysql" and connection.mysql_version >= (10, 6):
+        connection.features.has_select_for_update_skip_locked = True
+    return connection.features.has_select_for_update_skip_locked
+
+
+def _idle_seconds() -> int:
+    return min(math.ceil(conf.get("WORKER_LOST_AFTER").total_seconds() / 2), 3600)

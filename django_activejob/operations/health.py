@@ -1,0 +1,53 @@
+"""Whether jobs are being run, for a probe to ask."""
+import os
+import socket
+from typing import NamedTuple
+
+from django.db.models import F, Min, QuerySet
+
+from django_activejob.adapters.database.recovery import suspects
+from django_activejob.adapters.dispatching import due_jobs
+from django_activejob.core import clock
+from django_activejob.models import State, WorkerRecord
+from django_activejob.models.worker_record import DatabaseClock
+
+
+class Health(NamedTuple):
+    hostname: str
+    fetching_processes: int
+    oldest_due_seconds: float | None  # None if no job is due, or if nobody asked.
+    problems: list[str]
+
+
+def health(max_age: float | None, jobs: QuerySet) -> Health:
+    """With ``max_age``, none of ``jobs`` may have been due for more seconds than that."""
+    hostname, problems = socket.gethostname(), []
+    if not (fetching := _fetching_processes(hostname)):
+        problems.append(f"No worker on {hostname} is fetching jobs.")
+    age = None if max_age is None else _age_of_oldest_due(jobs)
+    if age is not None and max_age is not None and age > max_age:
+        problems.append(f"The oldest due job has waited {age:.0f} s, more than {max_age:g} s.")
+    return Health(hostname, fetching, age, problems)
+
+
+def _fetching_processes(hostname: str) -> int:
+    recently = DatabaseClock() - F("lost_after") / 2
+    here = WorkerRecord.objects.filter(hostname=hostname, is_fetching=True, heartbeat__gte=recently)
+    return sum(map(_exists, here.values_list("pid", flat=True)))
+
+
+def _exists(pid: int) -> bool:
+    """A row outlasts a killed worker."""
+    try:
+        if os.name == "posix":  # Elsewhere, this would send a real signal.
+            os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def _age_of_oldest_due(jobs: QuerySet) -> float | None:
+    groups = [jobs.filter(state=State.QUEUED), jobs & due_jobs(), jobs & suspects()]
+    times = [group.aggregate(oldest=Min("scheduled_at"))["oldest"] for group in groups]
+    ages = [(clock.now() - clock.to_utc(each)).total_seconds() for each in times if each]
+    return max(*ages, 0.0) if ages else None

@@ -1,0 +1,85 @@
+"""The supervisor's hold on one worker process."""
+import os
+import secrets
+import time
+from typing import Any
+
+from django_activejob.adapters.database.recovery import Departure
+from django_activejob.core import clock
+from django_activejob.core.events import logger
+from django_activejob.worker import launch
+from django_activejob.worker.desk import Desk, Seat
+from django_activejob.worker.plan import Plan
+
+# How long a job may go on after its JobTimeout, before its process is retired.
+TIMEOUT_GRACE = 5
+FROZEN_AFTER = 1
+
+
+class Child:
+    def __init__(self, plan: Plan, context: Any, is_extra: bool) -> None:
+        self.worker_id = secrets.randbits(62) + 1
+        self.is_extra = is_extra
+        self.threads = 1 if is_extra else plan.threads
+        self.desk = context.RawValue(Desk)
+        self.started_at = clock.now()
+        self.is_enlisted = False  # It has had a row.
+        self.is_lost = False  # Others have taken it for dead, and deleted that row.
+        self.is_retired = False  # It takes no more jobs, and its place is free.
+        self._plan = plan
+        self._seats = context.RawArray(Seat, self.threads)
+        self._timed_out: set[int] = set()
+        self._kill_at = float("inf")
+        self._was_killed = False
+        post = launch.Post(plan, self.worker_id, os.getpid(), is_extra, self.desk, self._seats)
+        self.process = context.Process(target=launch.main, args=[post])
+        self.process.start()
+
+    @property
+    def is_busy(self) -> bool:
+        """One that has yet to look for a job counts."""
+        return bool(self.desk.held or not self.desk.turned_at)
+
+    def stop(self, grace: float) -> None:
+        """Let it start no more jobs, and kill it if it is still there after ``grace``."""
+        self.desk.is_stopping = self.is_retired = True
+        self._kill_at = min(self._kill_at, time.monotonic() + grace)
+
+    def review(self) -> None:
+        """Retire it or kill it, if it has come to that."""
+        now = time.monotonic()
+        running = [(seat.ticket, seat.deadline) for seat in self._seats]
+        overdue = {
+            ticket for ticket, deadline in running if ticket and now > deadline + TIMEOUT_GRACE
+        }
+        self._timed_out |= overdue
+        if overdue:
+            self._retire("a job is still running after its timeout", self._plan.shutdown_timeout)
+        elif self.is_lost:
+            self._retire(
+                "it was taken for dead, so its results are void", self._plan.shutdown_timeout
+            )
+        elif self.desk.outgrew:
+            self._retire(f"it has grown to {self.desk.outgrew} MB", float("inf"))
+        if self.desk.is_done:  # Only threads that its jobs left behind can be keeping it.
+            self._kill_at = min(self._kill_at, now + self._plan.shutdown_timeout)
+        if now >= self._kill_at or overdue and self._has_nothing_to_lose_but(overdue):
+            self._was_killed = True
+            self.process.kill()
+
+    def departure(self) -> Departure:
+        has_crashed = not (self._was_killed or self.desk.is_done)
+        return Departure(self.worker_id, has_crashed, self._running(), frozenset(self._timed_out))
+
+    def _retire(self, reason: str, grace: float) -> None:
+        if not self.is_retired:
+            logger.warning("Replacing worker process %d: %s.", self.process.pid, reason)
+        self.stop(grace)
+
+    def _running(self) -> frozenset[int]:
+        return frozenset(seat.ticket for seat in self._seats) - {0}
+
+    def _has_nothing_to_lose_but(self, overdue: set[int]) -> bool:
+        """A process whose job holds the GIL cannot store the results that it has left."""
+        is_frozen = time.monotonic() - self.desk.pulse_at > FROZEN_AFTER
+        return self._running() <= overdue and (self.desk.held <= len(overdue) or is_frozen)

@@ -1,0 +1,35 @@
+"""The memory that a supervisor shares with one of its processes.
+
+It can be read while that process is stuck in C code, and after its death. Times in it are from
+``time.monotonic()``, which all processes on a host share.
+"""
+from ctypes import Structure, c_bool, c_char, c_double, c_int64
+
+TROUBLE_BYTES = 400
+
+
+class Desk(Structure):
+    _fields_ = [
+        # From the supervisor.
+        ("lease_until", c_double),  # Nobody can take the process for dead before then.
+        ("suspects_wait", c_bool),
+        ("may_leave", c_bool),  # It is to end as soon as it finds no job.
+        # From either.
+        ("is_stopping", c_bool),
+        # From the process.
+        ("held", c_int64),  # Claims whose results are not stored yet.
+        ("turned_at", c_double),  # When its clerk last got through a turn.
+        ("pulse_at", c_double),  # When it last ran Python code, to within a moment.
+        ("trouble", c_char * TROUBLE_BYTES),  # Why its clerk cannot use the queue.
+        ("outgrew", c_int64),  # Its megabytes, once they are past --max-memory.
+        ("is_done", c_bool),
+    ]
+
+
+class Seat(Structure):
+    """What one runner is doing."""
+
+    _fields_ = [
+        ("ticket", c_int64),  # The queue's number for the job. Zero between jobs.
+        ("deadline", c_double),  # When the job's timeout runs out.
+    ]

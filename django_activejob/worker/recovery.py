@@ -1,0 +1,74 @@
+"""Notice which worker processes are gone, here and elsewhere, and have their jobs put back."""
+import time
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from django_activejob.adapters.database import recovery
+from django_activejob.adapters.database.recovery import Departure
+from django_activejob.core.events import logger
+from django_activejob.core.queues import QueuePattern
+from django_activejob.models import WorkerRecord
+from django_activejob.models.locking import locked
+from django_activejob.models.worker_record import DatabaseClock
+from django_activejob.text import one_line
+from django_activejob.worker.heartbeat import Heartbeat
+from django_activejob.worker.plan import Plan
+
+
+class _Sighting(NamedTuple):
+    heartbeat: float
+    first_seen_at: float
+
+
+class Recovery:
+    def __init__(self, plan: Plan, heartbeat: Heartbeat) -> None:
+        self.departures: list[Departure] = []  # The supervisor adds those of its own processes.
+        self.suspects = 0  # How many jobs in our queues wait to be run alone.
+        self.expects_more = True  # A worker is silent, so its jobs may be about to come back.
+        self._patterns = [QueuePattern(text) for text in plan.queues]
+        self._heartbeat = heartbeat
+        self._sightings: dict[int, _Sighting] = {}
+
+    def recover(self) -> None:
+        cleared = [each for each in self.departures[:] if recovery.recover(each)]
+        _delete(WorkerRecord.objects.all(), [each.worker for each in cleared])
+        has_silent_workers = self._strike_off_the_dead()
+        known = {each.worker for each in self.departures[:]}
+        for worker in set(recovery.missing_workers()) - known:
+            recovery.recover(Departure(worker, has_crashed=True))
+        self.suspects = recovery.suspects_by_queue(self._patterns).total()
+        self.expects_more = has_silent_workers
+        for each in cleared:  # Last, so that nobody takes the counts above for final too soon.
+            self.departures.remove(each)
+
+    def _strike_off_the_dead(self) -> bool:
+        """Returns whether any worker is silent.
+
+        A worker is dead once its beat is old on the database's clock, and has stood still for two
+        of its intervals in which ours got through. Neither an outage nor a clock that jumps can
+        bring about both.
+        """
+        workers: QuerySet = WorkerRecord.objects.annotate(now=DatabaseClock())
+        earlier, self._sightings, any_silent = self._sightings, {}, False
+        for worker in workers.defer("queues"):
+            sighting = earlier.get(worker.pk)
+            if sighting is None or sighting.heartbeat != worker.heartbeat:
+                sighting = _Sighting(worker.heartbeat, time.monotonic())
+            self._sightings[worker.pk] = sighting
+            if worker.now - worker.heartbeat <= worker.lost_after:
+                continue
+            any_silent = True
+            if self._heartbeat.has_got_through_since(
+                sighting.first_seen_at + worker.lost_after / 3
+            ):
+                if _delete(WorkerRecord.objects.exclude(WorkerRecord.is_alive()), [worker.pk]):
+                    logger.warning("Worker %s has stopped answering.", one_line(str(worker)))
+        return any_silent
+
+
+def _delete(workers: QuerySet, pks: list[int]) -> bool:
+    if not pks:
+        return False
+    with locked(workers, pks) as rows:
+        return rows.delete()[0] > 0

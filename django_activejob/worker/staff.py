@@ -1,0 +1,69 @@
+"""The supervisor's threads, which do all of its work in the database."""
+from typing import Callable, ContextManager, Sequence
+
+from django_activejob.adapters.database.recovery import Departure
+from django_activejob.worker import housekeeping
+from django_activejob.worker.child import Child
+from django_activejob.worker.heartbeat import Heartbeat
+from django_activejob.worker.lookout import Lookout
+from django_activejob.worker.periods import Periods
+from django_activejob.worker.plan import Plan
+from django_activejob.worker.recovery import Recovery
+from django_activejob.worker.routines import Chore, Routine, paused
+
+RECOVER_EVERY = 0.5
+
+
+class Staff:
+    """The heartbeat has a thread to itself, so that no other chore can make it late."""
+
+    def __init__(self, plan: Plan, children: Callable[[], Sequence[Child]]) -> None:
+        self._heartbeat = Heartbeat(plan, children)
+        self.recovery = Recovery(plan, self._heartbeat)
+        self._beat = Chore(self._heartbeat.beat, Periods().beat)
+        self._recover = Chore(self.recovery.recover, RECOVER_EVERY)
+        self._prune = Chore(housekeeping.prune, housekeeping.PRUNE_EVERY)
+        dispatch = Chore(housekeeping.dispatch, housekeeping.DISPATCH_EVERY)
+        lookout = Lookout()
+        prepare = lookout.watch_queue_line
+        self._heart = Routine("heartbeat", self._beat, prepare=prepare)
+        self._keeper = Routine(
+            "housekeeping", self._recover, dispatch, self._prune, prepare=prepare
+        )
+        self._routines = [self._keeper, self._heart, lookout]
+
+    @property
+    def trouble(self) -> str:
+        """Why the database cannot be used, if it cannot."""
+        late = "they are locked, or the server does not answer" if self._heartbeat.is_late else ""
+        return self._heart.outage.trouble or self._keeper.outage.trouble or late
+
+    @property
+    def is_pruning(self) -> bool:
+        return self._prune.has_more
+
+    def start(self) -> None:
+        for routine in self._routines:
+            routine.start()
+
+    def stop(self) -> None:
+        for routine in self._routines:
+            routine.stop()
+        for routine in self._routines:
+            if routine.is_alive():
+                routine.join(0.2)
+
+    def paused(self) -> ContextManager[bool]:
+        return paused(self._routines, patience=0.1)
+
+    def raise_any_error(self) -> None:
+        for routine in self._routines:
+            if routine.error:
+                raise routine.error
+
+    def beat_now(self) -> None:
+        self._heart.hurry(self._beat)
+
+    def recover_now(self, *departures: Departure) -> None:
+        self.recovery.departures += departures
+        self._keeper.hurry(self._recover)
