@@ -2,9 +2,12 @@
 import asyncio
 import ctypes
 import signal
+import sys
 import threading
 import time
 from contextvars import ContextVar
+from traceback import walk_stack
+from types import FrameType
 from typing import Any, Awaitable, Callable
 
 from asgiref.sync import async_to_sync
@@ -94,8 +97,8 @@ class TimeLimit:
             if self._by_signal:  # Zero would turn it off.
                 signal.setitimer(signal.ITIMER_REAL, max(moment - time.monotonic(), 1e-6))
 
-    def _on_signal(self, *signal_details: Any) -> None:
-        if self._is_armed and not self._was_signalled:
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self._is_armed and not self._was_signalled and not self._waits_a_moment(frame):
             self._was_signalled = True
             raise self._error()
 
@@ -106,6 +109,8 @@ class TimeLimit:
         with self._ringing:
             if not self._is_armed:
                 return
+            if not self._by_signal and self._waits_a_moment(sys._current_frames()[self._thread_id]):
+                return
             raised_at = self._interrupts_at if self._was_signalled else time.monotonic()
             if self._by_signal:
                 # The timer's signal needs no GIL, but it may go to any thread, and wake only that.
@@ -115,12 +120,26 @@ class TimeLimit:
                 raise_in(ctypes.c_ulong(self._thread_id), ctypes.py_object(JobTimeout))
             self._unblock(raised_at)
 
+    def _waits_a_moment(self, frame: FrameType | None) -> bool:
+        if is_bad_moment := frame is not None and _may_be_locking(frame, self._by_signal):
+            self._interrupt_at(time.monotonic() + 0.002)
+        return is_bad_moment
+
     def _disarm(self) -> None:
         if self._by_signal:
             signal.setitimer(signal.ITIMER_REAL, 0)
         with self._ringing:  # A late error then lands here, and not in what the thread does next.
             self._is_armed = False
         alarm_clock().cancel(self._ring)
+
+
+def _may_be_locking(frame: FrameType, by_signal: bool) -> bool:
+    """An error raised as logging or an import takes a lock would leave others stuck on that."""
+    if any(each.f_code is TimeLimit._on_signal.__code__ for each, _ in walk_stack(frame)):
+        return True  # A second signal, which cannot see where the first has landed.
+    # A signal lands anywhere, whereas a thread that is found in these is waiting for its stream.
+    is_writing = not by_signal and frame.f_code.co_name in ("emit", "flush")
+    return frame.f_globals.get("__name__") in ("logging", "importlib._bootstrap") and not is_writing
 
 
 def wait_for(awaitable: Awaitable[Any]) -> Any:

@@ -45,6 +45,7 @@ class Project(ExitStack):
     def configure(self, **settings):
         """Change settings here, and in the processes that are started from now on."""
         self._settings.update(settings)
+        settings.pop("DATABASES", None)  # Overriding it would not reach the connections.
         self.enter_context(override_settings(**settings))
         connect_to(self._settings["DATABASES"])
 

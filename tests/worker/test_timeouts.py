@@ -1,12 +1,14 @@
 """``timeout``, against every way in which a job can be stuck."""
 import asyncio
 import ctypes
+import logging
 import os
 import re
 import socket
 import time
 from contextlib import suppress
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
 from asgiref.sync import sync_to_async
@@ -119,6 +121,15 @@ class Unhurried(ApplicationJob):
         time.sleep(0.001)
 
 
+class Chatters(ApplicationJob):
+    timeout = 0.005
+
+    def perform(self):
+        while True:
+            logging.getLogger("django.activejob").warning(".")
+            import_module("json")
+
+
 def outcomes(jobs):
     return {(each.state, each.error_class) for each in map(record_of, jobs)}
 
@@ -207,3 +218,11 @@ def test_a_timeout_that_falls_as_a_job_ends_never_lands_in_the_next(project, thr
     assert set(states()) <= {"finished", "failed"} and "Worker process" not in output
     failures = JobRecord.objects.filter(state="failed").values_list("job_class", "error_class")
     assert set(failures) == {(JustInTime.job_name, TIMEOUT)}
+
+
+def test_a_timeout_leaves_no_lock_of_logging_or_of_imports_held(project):
+    perform_all_later(Chatters() for _ in range(150))
+
+    output = project.drain("--threads=4", "--shutdown-timeout=0", "-v0")
+
+    assert states() == {"failed": 150} and "Replacing" not in output
