@@ -12,7 +12,6 @@ from django_activejob.core import clock, events
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.reports import Reporter
-from django_activejob.errors import SerializationError
 from django_activejob.models import Attempt, JobRecord
 from django_activejob.models.base import job_transaction
 
@@ -148,7 +147,9 @@ def _encoded_result(outcome: Outcome) -> str:
         return ""
     try:
         return wire.dumps(Encoder(job.job_name).encode(outcome.result, "the result"))
-    except SerializationError as error:
+    except BaseException as error:
         # The work is done, and failing the job would invite someone to do it again.
-        events.warn(job, "result_dropped", "Kept no result for %s: %s", error)
+        events.warn(
+            job, "result_dropped", "Kept no result for %s: %s", Reporter(job).headline(error)
+        )
         return ""

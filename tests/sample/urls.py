@@ -1,6 +1,23 @@
 from django.contrib import admin
+from django.db import transaction
+from django.http import HttpResponse
 from django.urls import path
 
 from tests.sample.admin import custom_site
+from tests.sample.jobs import Increments
+from tests.sample.models import Order
 
-urlpatterns = [path("admin/", admin.site.urls), path("custom/", custom_site.urls)]
+
+@transaction.atomic
+def enqueue(request):
+    """It reads and then writes, which SQLite refuses after a plain BEGIN."""
+    for _ in range(20 * Order.objects.count()):
+        Increments.perform_later()
+    return HttpResponse()
+
+
+urlpatterns = [
+    path("enqueue/", enqueue),
+    path("admin/", admin.site.urls),
+    path("custom/", custom_site.urls),
+]

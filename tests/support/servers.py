@@ -169,7 +169,8 @@ class MariaDB(DatabaseServer):
         return pymysql.connect(host="127.0.0.1", port=self.port, user="root")
 
     def _place(self):
-        return ["--no-defaults", f"--datadir={self.folder}/data"]
+        """As it starts, it deletes the temporary tables of any server that shares its tmpdir."""
+        return ["--no-defaults", f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
 
 
 class PgBouncer(Server):

@@ -1,6 +1,6 @@
 """Starting ``runjobs``, and how it shares out and clears up jobs."""
-import hashlib
 import multiprocessing
+import re
 from datetime import timedelta
 
 import pytest
@@ -21,14 +21,6 @@ class UsesAPool(ApplicationJob):
             ledger.write(pool.map(abs, [-1]))
 
 
-class WritesSlowly(ApplicationJob):
-    atomic = True
-
-    def perform(self):
-        ledger.write("writing")
-        hashlib.pbkdf2_hmac("sha256", b"", b"", 300_000)
-
-
 @pytest.mark.parametrize(
     "option, message",
     [
@@ -36,10 +28,12 @@ class WritesSlowly(ApplicationJob):
         ("--threads=many", "not 'many'"),
         ("--queues= ", "must not be empty"),
         ("--shutdown-timeout=nan", "not 'nan'"),
+        ("--max-memory=1G", "whole number from 1"),
+        ("--reload", "Give one of them"),
     ],
 )
 def test_a_bad_option_is_refused_without_a_traceback(project, option, message):
-    worker = project.manage("runjobs", option)
+    worker = project.manage("runjobs", "--burst", option)
 
     assert worker.wait() != 0
     assert message in worker.output and "Traceback" not in worker.output
@@ -63,17 +57,6 @@ def test_processes_and_threads_run_jobs_side_by_side(any_project):
 
     ledger.wait_for(*(f"{name} started" for name in "abcd"))
     assert [worker.threads for worker in operations.live_workers()] == [2, 2]
-
-
-def test_a_run_of_atomic_jobs_lets_others_write_to_sqlite(project):
-    perform_all_later(WritesSlowly() for _ in range(1000))
-    project.start_worker()
-    ledger.wait_for("writing")
-
-    for _ in range(3):
-        Noop.perform_later()
-
-    assert len(ledger.read()) < 100
 
 
 def test_no_job_waits_behind_a_slow_one_and_results_do_not_wait_for_it(any_project):
@@ -129,3 +112,18 @@ def test_old_finished_and_discarded_jobs_are_pruned_and_failed_ones_never(any_pr
     kept = set(JobRecord.objects.values_list("job_id", flat=True))
     assert [job.job_id in kept for job in jobs] == [True, False, True, False, True]
     assert Attempt.objects.count() == 3
+
+
+def test_a_backlog_of_old_rows_is_pruned_in_batches_before_a_burst_ends(any_project):
+    perform_all_later(Noop() for _ in range(2000))
+    JobRecord.objects.update(state="finished", finished_at=timezone.now() - timedelta(days=2))
+    logging = {
+        "version": 1,
+        "handlers": {"console": {"class": "logging.StreamHandler"}},
+        "loggers": {"django.db.backends": {"handlers": ["console"], "level": "DEBUG"}},
+    }
+
+    output = any_project.drain(settings={"DEBUG": True, "LOGGING": logging})
+
+    deletes = re.findall(r"DELETE FROM .activejob_jobrecord. .*? IN \((.*?)\)", output)
+    assert states() == {} and max(each.count(",") + 1 for each in deletes) <= 500

@@ -53,19 +53,10 @@ class DatabaseQueue:
         hold, fields = Hold(claim.pk, self._worker, claim.executions), _fields_of(claim)
         verdict = _verdict_on(claim, fields.pop(recovery.TIMED_OUT, False))
         job = receiving.receive(claim.payload, fields)
-        outcome: Outcome | None
         try:
-            if verdict and job._load_error is None:
-                outcome = delivery.conclude(job, verdict, runner)
-            elif job._load_error is None and not _runs_here(adapter := get_adapter(type(job))):
-                return Done(hold, _send_to(adapter, job, hold))
-            else:
-                outcome = delivery.run(job, delivery.store_through(hold), runner)
+            return _run(job, verdict, hold, runner)
         except BaseException as error:  # A bad adapter, say. The job's own errors are outcomes.
-            outcome = Outcome(job, State.FAILED, error=error)
-        if outcome is None:
-            return None
-        return Done(hold, None if delivery.is_plain_finish(outcome) else receipt_for(outcome))
+            return Done(hold, receipt_for(Outcome(job, State.FAILED, error=error)))
 
     def acknowledge(self, batch: Sequence[Done]) -> None:
         try:
@@ -85,6 +76,20 @@ class DatabaseQueue:
             if plain := [hold.pk for hold, receipt in batch if receipt is None]:
                 receipts.store_plain_finishes(plain, self._worker)
             receipts.store([(hold, receipt) for hold, receipt in batch if receipt is not None])
+
+
+def _run(
+    job: ApplicationJob, verdict: BaseException | None, hold: Hold, runner: Runner
+) -> Done | None:
+    is_readable = job._load_error is None
+    if is_readable and verdict:
+        return Done(hold, receipt_for(delivery.conclude(job, verdict, runner)))
+    if is_readable and not _runs_here(adapter := get_adapter(type(job))):
+        return Done(hold, _send_to(adapter, job, hold))
+    outcome = delivery.run(job, delivery.store_through(hold), runner)
+    if outcome is None:
+        return None
+    return Done(hold, None if delivery.is_plain_finish(outcome) else receipt_for(outcome))
 
 
 def _verdict_on(claim: Claim, has_timed_out: bool) -> BaseException | None:
