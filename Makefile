@@ -3,7 +3,7 @@ PORT ?= 8000
 PYTEST = .venv/bin/pytest --numprocesses auto --maxprocesses 4
 DJANGO_LTS = Django==3.2.13
 
-.PHONY: demo test test-quick test-lts lint benchmark
+.PHONY: demo test test-quick test-lts lint benchmark soak
 
 demo: .venv-demo/installed
 	PYTHONPATH="$(CURDIR)" PORT=$(PORT) .venv-demo/bin/python example_project/manage.py demo
@@ -27,6 +27,9 @@ lint: .venv/installed
 
 benchmark: .venv/installed
 	.venv/bin/python -m tests.benchmarks.throughput
+
+soak: .venv/installed
+	.venv/bin/python -m tests.soak
 
 .venv/installed: requirements.lock
 	$(PYTHON) -m venv --clear .venv

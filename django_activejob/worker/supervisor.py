@@ -12,6 +12,7 @@ from django.core.cache import close_caches
 
 from django_activejob.core.events import logger
 from django_activejob.errors import ActiveJobError
+from django_activejob.models.base import job_connection
 from django_activejob.worker import console, launch
 from django_activejob.worker.child import Child
 from django_activejob.worker.plan import Plan
@@ -62,6 +63,13 @@ class Supervisor:
         logger.info("Stopped." if self._stop_requests else "Stopped: no job is due.")
 
     def _supervise(self) -> None:
+        logger.info(
+            "Serving %s, from the %s database %r. %s",
+            self._plan,
+            job_connection().display_name,
+            job_connection().alias,
+            "Exiting when no job is due." if self._plan.burst else "Stop with Ctrl-C.",
+        )
         self._start_processes(self._places)
         self._staff.start()
         while self._children or not self._is_over():

@@ -14,10 +14,19 @@ _PYTHON_OPTIONS = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def is_running(pid):
+    return _state_and_parent(pid)[0] not in "ZX"
+
+
+def children_of(parent):
+    pids = sorted(int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [pid for pid in pids if _state_and_parent(pid)[1] == str(parent)]
+
+
+def _state_and_parent(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
     except (FileNotFoundError, ProcessLookupError):
-        return False
+        return "X", None
 
 
 class Process:

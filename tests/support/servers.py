@@ -40,7 +40,7 @@ def free_port():
 
 
 class Server:
-    stop_signal = signal.SIGTERM
+    stop_signal, crash_signal = signal.SIGTERM, signal.SIGKILL
 
     def __init__(self, durable=False):
         self.durable = durable  # Tests do not need to survive a power cut. Benchmarks do.
@@ -75,8 +75,8 @@ class Server:
             )
         wait_until(self._answers)
 
-    def stop(self):
-        self.process.send_signal(self.stop_signal)
+    def stop(self, number=None):
+        self.process.send_signal(number or self.stop_signal)
         self.process.wait()
 
     def _answers(self):
@@ -114,8 +114,8 @@ class DatabaseServer(Server):
         return len(sessions)
 
     @contextmanager
-    def stopped(self):
-        self.stop()
+    def stopped(self, number=None):
+        self.stop(number)
         try:
             yield
         finally:
@@ -127,6 +127,7 @@ class PostgreSQL(DatabaseServer):
     program_and_package = "postgres", "postgresql"
     engine = "django.db.backends.postgresql"
     stop_signal = signal.SIGINT  # On SIGTERM it would wait for its clients.
+    crash_signal = signal.SIGQUIT  # That ends all of its processes, with no checkpoint.
     list_sessions = "SELECT pid FROM pg_stat_activity WHERE datname LIKE 'jobs%'"
     list_statements = "SELECT query FROM pg_stat_activity WHERE state = 'active'"
     end_session = "SELECT pg_terminate_backend({})"

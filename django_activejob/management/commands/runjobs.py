@@ -4,7 +4,6 @@ from typing import Any
 from django.core.checks import Tags
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from django_activejob.core.events import logger
 from django_activejob.core.queues import QueuePattern
 from django_activejob.management.parsing import number
 from django_activejob.management.tables import require_job_tables
@@ -85,13 +84,6 @@ class Command(BaseCommand):
         require_job_tables()
         if not skip_checks:
             self.check(tags=[Tags.database], databases=[connection.alias])
-        logger.info(
-            "Serving %s, from the %s database %r. %s",
-            plan,
-            connection.display_name,
-            connection.alias,
-            "Exiting when no job is due." if plan.burst else "Stop with Ctrl-C.",
-        )
         Supervisor(plan).run()
 
     def _queues(self, text: str) -> tuple[str, ...]:
