@@ -27,9 +27,10 @@ lint: .venv/installed
 
 benchmark: .venv/installed
 	.venv/bin/python -m tests.benchmarks.throughput
+	.venv/bin/python -m tests.benchmarks.pruning
 
 soak: .venv/installed
-	.venv/bin/python -m tests.soak
+	.venv/bin/python -m tests.benchmarks.soak
 
 .venv/installed: requirements.lock
 	$(PYTHON) -m venv --clear .venv

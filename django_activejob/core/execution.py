@@ -2,7 +2,8 @@
 import contextvars
 import time
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Callable, NoReturn
+from functools import partial
+from typing import TYPE_CHECKING, Any, Callable
 
 from django.db import transaction
 
@@ -42,43 +43,44 @@ def perform_now(job: "ApplicationJob") -> Any:
 
 
 def run(
-    job: "ApplicationJob",
-    perform: Performer = perform_atomically_if_asked,
-    may_retry: bool = True,
-    is_start: bool = True,
+    job: "ApplicationJob", perform: Performer = perform_atomically_if_asked, may_retry: bool = True
 ) -> Outcome:
     """Run a job that came from a queue. Its errors end up in the outcome.
 
     Its language and zone stay active afterwards: see ``locale.preserved``.
     """
+    return _see_through(job, partial(_attempt, job, perform, may_retry), may_retry)
 
-    def attempt() -> Outcome:
-        outcome = _attempt(job, perform, may_retry, is_start)
+
+def conclude(job: "ApplicationJob", error: BaseException) -> Outcome:
+    """End a run whose process is gone, as if it had raised this error."""
+
+    def handle() -> Outcome:
+        job.executions += 1
+        job._is_running = True
+        outcome = failures.handle(job, error, may_retry=True)
+        job._is_running = False
+        return outcome
+
+    return _see_through(job, handle, may_retry=True)
+
+
+def _see_through(job: "ApplicationJob", attempt: Callable[[], Outcome], may_retry: bool) -> Outcome:
+    def to_its_end() -> Outcome:
+        outcome = attempt()
         if job._requested_retry and outcome.state is State.FINISHED:
             failures.retry_as_requested(outcome, job._requested_retry, may_retry)
         events.ended(outcome)
         return outcome
 
     locale.activate(payloads.of(job))
-    return contextvars.copy_context().run(attempt)
+    return contextvars.copy_context().run(to_its_end)
 
 
-def conclude(job: "ApplicationJob", error: BaseException) -> Outcome:
-    """End a run whose process is gone, as if it had raised this error."""
-
-    def raise_it(job: "ApplicationJob") -> NoReturn:
-        raise error
-
-    return run(job, raise_it, is_start=False)
-
-
-def _attempt(
-    job: "ApplicationJob", perform: Performer, may_retry: bool, is_start: bool = True
-) -> Outcome:
+def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outcome:
     job.executions += 1
     job._is_running, job._requested_retry = True, None
-    if is_start:
-        events.started(job)
+    events.started(job)
     began = time.perf_counter()
     try:
         job._load_error = None

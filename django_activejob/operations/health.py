@@ -1,6 +1,7 @@
 """Whether jobs are being run, for a probe to ask."""
-import os
 import socket
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 from django.db.models import F, Min, QuerySet
@@ -33,17 +34,18 @@ def health(max_age: float | None, jobs: QuerySet) -> Health:
 def _fetching_processes(hostname: str) -> int:
     recently = DatabaseClock() - F("lost_after") / 2
     here = WorkerRecord.objects.filter(hostname=hostname, is_fetching=True, heartbeat__gte=recently)
-    return sum(map(_exists, here.values_list("pid", flat=True)))
+    return sum(map(_is_running, here.values_list("pid", flat=True)))
 
 
-def _exists(pid: int) -> bool:
-    """A row outlasts a killed worker."""
+def _is_running(pid: int) -> bool:
+    """A row outlasts a worker that was killed or frozen. Linux can tell sooner."""
+    if sys.platform != "linux":
+        return True
     try:
-        if os.name == "posix":  # Elsewhere, this would send a real signal.
-            os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+        state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
+    except OSError:
+        return False
+    return state not in (b"Z", b"T")
 
 
 def _age_of_oldest_due(jobs: QuerySet) -> float | None:

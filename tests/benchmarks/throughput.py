@@ -1,21 +1,16 @@
 """Enqueue and drain rates on each database: ``python -m tests.benchmarks.throughput``."""
-import os
 import statistics
 import time
 
-import django
 
-os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-django.setup()
+from django.db.models import Max, Min
 
-from django.db.models import Max, Min  # noqa: E402
-
-from django_activejob import perform_all_later  # noqa: E402
-from django_activejob.models import JobRecord  # noqa: E402
-from tests.sample.jobs import Fails, Noop, Rename  # noqa: E402
-from tests.sample.models import Order  # noqa: E402
-from tests.support.project import Project, migrate  # noqa: E402
-from tests.support.servers import DATABASE_SERVERS  # noqa: E402
+from django_activejob import perform_all_later
+from django_activejob.models import JobRecord
+from tests.sample.jobs import Fails, Noop, Rename
+from tests.sample.models import Order
+from tests.support.project import Project, migrate
+from tests.support.servers import DATABASE_SERVERS
 
 REPEATS = 3
 

@@ -1,6 +1,5 @@
 """``jobs health``."""
 import json
-import os
 import signal
 from datetime import timedelta
 
@@ -8,10 +7,12 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
+from django_activejob import operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
 from tests.sample.jobs import Hold, Noop
+from tests.sample.unruly import HoldsTheGIL
 from tests.support import ledger
-from tests.support.project import jobs_command, worker_pids
+from tests.support.project import jobs_command
 from tests.support.waiting import let_pass, wait_until
 
 
@@ -42,17 +43,15 @@ def test_it_exits_with_zero_only_while_a_worker_on_this_host_is_there(any_projec
 
 def test_a_busy_worker_is_healthy_and_one_that_is_frozen_or_stopping_is_not(project):
     project.lose_workers_after(2)
-    Hold.perform_later()
+    perform_all_later(HoldsTheGIL("gil", 3), Hold())
     worker = project.start_worker()
+    ledger.wait_for("gil started")
+    let_pass(1.5)
+    assert not is_healthy() and operations.live_workers()  # Its supervisor goes on beating.
+
     ledger.wait_for("held started")
     let_pass(2)
     assert is_healthy()
-
-    [pid] = worker_pids()
-    os.kill(pid, signal.SIGSTOP)  # Its supervisor goes on beating.
-    wait_until(lambda: not is_healthy())
-    os.kill(pid, signal.SIGCONT)
-    wait_until(is_healthy)
 
     worker.signal(signal.SIGTERM)
     wait_until(lambda: not is_healthy())

@@ -2,12 +2,14 @@ from django.contrib import admin
 from django.db import transaction
 from django.http import HttpResponse
 from django.urls import path
+from django.views.decorators.csrf import csrf_exempt
 
 from tests.sample.admin import custom_site
 from tests.sample.jobs import Increments
 from tests.sample.models import Order
 
 
+@csrf_exempt
 @transaction.atomic
 def enqueue(request):
     """It reads and then writes, which SQLite refuses after a plain BEGIN."""

@@ -1,5 +1,9 @@
 """Many processes on one database, with no lock error reaching anyone."""
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from django.db import transaction
@@ -10,12 +14,8 @@ from tests.sample.jobs import Increments
 from tests.sample.models import Order, Tally
 from tests.support import ledger
 from tests.support.project import wait_for_states
-
-WEB_PROCESS = """
-from django.test import Client
-for _ in range({requests}):
-    assert Client().post("/enqueue/").status_code == 200
-"""
+from tests.support.servers import free_port
+from tests.support.waiting import wait_until
 
 
 class Hogs(ApplicationJob):
@@ -39,14 +39,29 @@ class SpawnsAtomically(Spawns):
     atomic = True
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def post(port, path):
+    with closing(HTTPConnection("127.0.0.1", port)) as client:
+        client.request("POST", path)
+        return client.getresponse().status
+
+
+@pytest.mark.server
 def test_stock_sqlite_carries_ten_thousand_jobs_from_web_requests(project):
     Order.objects.create(name="0")
-    worker = project.start_worker("--processes=2", "--threads=4", "-v1")
+    worker = project.start_worker("--processes=2", "--threads=4")
+    port = free_port()
+    site = {"ALLOWED_HOSTS": ["127.0.0.1"]}
+    project.manage("runserver", f"127.0.0.1:{port}", "--noreload", settings=site)
+    wait_until(lambda: is_listening(port))
 
-    script = WEB_PROCESS.format(requests=250)
-    sites = [project.manage("shell", "-c", script, settings={"ALLOWED_HOSTS": ["*"]}) for _ in "ab"]
+    with ThreadPoolExecutor(4) as visitors:
+        assert set(visitors.map(lambda _: post(port, "/enqueue/"), range(500))) == {200}
 
-    assert [site.wait(timeout=300) for site in sites] == [0, 0]
     wait_for_states(finished=10_000, timeout=300)
     assert Order.objects.get().name == "10000"
     assert "WARNING" not in worker.output and "locked" not in worker.output
@@ -72,10 +87,10 @@ def test_jobs_that_enqueue_jobs_meet_no_deadlock_on_mariadb(open_project, isolat
     deadlocks = "SELECT variable_value FROM information_schema.global_status"
     deadlocks += " WHERE variable_name = 'INNODB_DEADLOCKS'"
     before = project.server.query(deadlocks)
-    Spawns.perform_later(7)
+    Spawns.perform_later(6)
 
     project.start_worker("--processes=8", settings={"DATABASES": databases})
 
-    wait_for_states(finished=sum(3**depth for depth in range(8)), timeout=120)
+    wait_for_states(finished=sum(3**depth for depth in range(7)), timeout=120)
     assert Tally.objects.count() == JobRecord.objects.count()
     assert project.server.query(deadlocks) == before

@@ -10,7 +10,7 @@ import pytest
 from django_activejob import after_discard, operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
 from tests.sample.jobs import Hold, Noop, Note
-from tests.sample.jobs.unruly import Poison, Tallies, die
+from tests.sample.unruly import Poison, Tallies, die
 from tests.sample.models import Tally
 from tests.support import ledger
 from tests.support.processes import is_running
@@ -138,6 +138,7 @@ def test_a_job_that_takes_the_whole_tree_down_is_told_from_the_rest_of_its_batch
 
     codes = []
     while codes[-1:] != [0] and len(codes) < 9:
+        wait_until(lambda: not operations.live_workers())
         codes.append(project.manage("runjobs", "--burst", "--processes=1").wait())
 
     assert (codes, states()) == ([-9] * 4 + [0], {"finished": 39, "failed": 1})

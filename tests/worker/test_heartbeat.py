@@ -7,7 +7,7 @@ from django_activejob import ApplicationJob, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
 from tests.sample.jobs import Hold, Noop, Note
-from tests.sample.jobs.unruly import HoldsTheGIL
+from tests.sample.unruly import HoldsTheGIL
 from tests.support import ledger
 from tests.support.processes import is_running
 from tests.support.project import record_of, wait_for_states, worker_pids

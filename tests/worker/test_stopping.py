@@ -145,6 +145,7 @@ def test_a_fault_in_the_supervisor_stops_it_cleanly_but_not_with_zero(project, t
         "from django.db.models.signals import pre_delete\nfrom tests.settings import *\n"
         "pre_delete.connect(lambda **details: 1 / 0, weak=False)\n"
     )
+    project.lose_workers_after(3)
     Hold.perform_later()
     worker = project.start_worker(f"--pythonpath={tmp_path}", "--settings=faulty")
     ledger.wait_for("held started")

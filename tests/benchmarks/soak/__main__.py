@@ -1,4 +1,4 @@
-"""Random faults over 100,000 jobs, checked against a ledger: ``python -m tests.soak``."""
+"""Random faults over 100,000 jobs, checked against a ledger: ``python -m tests.benchmarks.soak``."""
 import argparse
 import os
 import random
@@ -6,20 +6,16 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 
-import django
 
-os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-django.setup()
-
-from django_activejob import operations, perform_all_later  # noqa: E402
-from django_activejob.models import JobRecord  # noqa: E402
-from tests.sample.models import Tally  # noqa: E402
-from tests.soak.faults import Faults  # noqa: E402
-from tests.soak.jobs import Atomic, FailsOnce, Plain  # noqa: E402
-from tests.support import ledger  # noqa: E402
-from tests.support.project import Project, migrate, states, wait_for_states  # noqa: E402
-from tests.support.servers import DATABASE_SERVERS  # noqa: E402
-from tests.support.waiting import let_pass  # noqa: E402
+from django_activejob import operations, perform_all_later
+from django_activejob.models import JobRecord
+from tests.sample.models import Tally
+from tests.benchmarks.soak.faults import Faults
+from tests.benchmarks.soak.jobs import Atomic, FailsOnce, Plain
+from tests.support import ledger
+from tests.support.project import Project, migrate, states, wait_for_states
+from tests.support.servers import DATABASE_SERVERS
+from tests.support.waiting import let_pass
 
 # How long a result may have waited to be stored, on a host that is as busy as this one.
 STORING_MAY_TAKE = 2
