@@ -24,9 +24,11 @@ def perform_atomically(perform: Performer, store: Store, job: ApplicationJob) ->
             connection.on_commit(lambda: commits.append(True))
             result = perform(job)
             has_performed = True
-            if job._requested_retry is None:
-                if not store(receipt_for(Outcome(job, State.FINISHED, result))):
-                    raise Superseded
+            outcome = Outcome(job, State.FINISHED, result)
+            if job._requested_retry:
+                failures.schedule_retry(outcome, job._requested_retry)
+            if not store(receipt_for(outcome)):
+                raise Superseded
     except Exception as error:
         if commits:
             events.side_error(job, "hook_failed", "one of its on_commit hooks", error)

@@ -57,7 +57,7 @@ class ThreadConnections:
     def cancel_queries(self, begun_before: float) -> None:
         """For another thread to call."""
         for line in self.lines:
-            if line.waiting_since <= begun_before:
+            if any(began <= begun_before for began, _ in line.calls[-1:]):
                 line.cancel_query()
 
     def _tidy(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Run a delivered job with all that a queue promises, whichever consumer delivered it."""
 import json
+import math
 from functools import partial
 from typing import Any, Callable, NamedTuple
 
@@ -53,14 +54,11 @@ def _execute_with_row(job: ApplicationJob, hold: Hold) -> None:
 
 def run(job: ApplicationJob, store: Store, runner: Runner) -> Outcome | None:
     """The outcome, for the caller to store. None means that another run has the job."""
-    perform: Performer = perform_with_callbacks
-    if job.timeout is not None:
-        perform = partial(_perform_in_time, runner)
-    if job.atomic:
-        perform = partial(perform_atomically, perform, store)
     runner.connections.before_job()
     try:
-        return receiving.run(job, partial(runner.connections.guard, perform))
+        return receiving.run(
+            job, partial(runner.connections.guard, partial(_perform, store, runner))
+        )
     except Superseded:
         events.warn(job, "superseded", "Rolled back %s: another run of it came first")
         return None
@@ -85,14 +83,20 @@ def is_plain_finish(outcome: Outcome) -> bool:
     return outcome.state is State.FINISHED and not outcome.job.track_status
 
 
+def _perform(store: Store, runner: Runner, job: ApplicationJob) -> Any:
+    in_time: Performer = partial(_perform_in_time, runner)
+    perform = perform_with_callbacks if job.timeout is None else in_time
+    try:
+        return perform_atomically(perform, store, job) if job.atomic else perform(job)
+    finally:
+        runner.note_deadline(math.inf)  # Only now, so that no on_commit hook can hang for ever.
+
+
 def _perform_in_time(runner: Runner, job: ApplicationJob) -> Any:
     seconds = to_positive_timedelta(job.timeout).total_seconds()
     limit = TimeLimit(seconds, unblock=runner.connections.cancel_queries)
     runner.note_deadline(limit.deadline)
-    try:
-        return limit.run(partial(perform_with_callbacks, job))
-    finally:
-        runner.note_deadline(float("inf"))
+    return limit.run(partial(perform_with_callbacks, job))
 
 
 def _start(hold: Hold, job: ApplicationJob) -> bool:

@@ -1,4 +1,5 @@
 """Know since when a connection has been waiting for its database, so that others can step in."""
+import sys
 import time
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator
@@ -12,6 +13,8 @@ from django_activejob.adapters import sessions
 from django_activejob.errors import JobTimeout
 
 CANCELLING_MAY_TAKE = 2
+# Inside these, Django lets the job's own code run: a loop's body, or a generator of parameters.
+_INTERLEAVED = ("__iter__", "_executemany")
 
 
 class Line(DatabaseErrorWrapper):
@@ -20,7 +23,8 @@ class Line(DatabaseErrorWrapper):
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
         self.connection = connection
-        self.calls: list[float] = []  # When each one that has not returned began. They can nest.
+        # Those that have not returned, which can nest: when each began, and in which function.
+        self.calls: list[tuple[float, str]] = []
         self.session: sessions.Session | None = None
         # Whether it may be cut off on mere suspicion, because no job's statement is at stake.
         self.is_expendable = False
@@ -36,7 +40,7 @@ class Line(DatabaseErrorWrapper):
         return connection.wrap_database_errors
 
     def __enter__(self) -> None:
-        self.calls.append(time.monotonic())
+        self.calls.append((time.monotonic(), sys._getframe(1).f_code.co_name))
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         del self.calls[-1:]
@@ -47,8 +51,11 @@ class Line(DatabaseErrorWrapper):
 
     @property
     def waiting_since(self) -> float:
-        """Infinity while it is not waiting."""
-        return min(self.calls[-1:], default=float("inf"))
+        """Infinity unless it is surely waiting."""
+        for began, function in self.calls[-1:]:
+            if function not in _INTERLEAVED:
+                return began
+        return float("inf")
 
     @property
     def is_connecting(self) -> bool:

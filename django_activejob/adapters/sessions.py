@@ -17,8 +17,9 @@ class _Dialect(NamedTuple):
 _DIALECTS = {
     "postgresql": _Dialect(
         identify="SELECT EXTRACT(EPOCH FROM pg_postmaster_start_time()), pg_backend_pid()",
-        is_working="SELECT 1 FROM pg_stat_activity WHERE pid = %s AND "
-        "(LEFT(state, 4) <> 'idle' OR state_change > NOW() - %s * INTERVAL '1 second')",
+        # After SET ROLE, the state of one's own sessions may be hidden.
+        is_working="SELECT 1 FROM pg_stat_activity WHERE pid = %s AND (state IS NULL OR "
+        "LEFT(state, 4) <> 'idle' OR state_change > NOW() - %s * INTERVAL '1 second')",
         end="SELECT pg_terminate_backend(%s)",
     ),
     "mysql": _Dialect(

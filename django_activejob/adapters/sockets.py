@@ -1,5 +1,6 @@
 """The socket under a PostgreSQL or MySQL connection, on which the drivers would wait for ever."""
 import math
+import os
 import socket
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator
@@ -31,9 +32,16 @@ def guard(connection: Any, connect_timeout: float) -> None:
 def sever(connection: Any) -> None:
     """Make whichever thread waits on the connection get a database error."""
     # Its own thread may be closing it at this moment.
-    with suppress(OSError, AttributeError, connection.Database.Error):
+    with suppress(OSError, ValueError, AttributeError, connection.Database.Error):
         with _socket_of(connection.connection) as stream:
             stream.shutdown(socket.SHUT_RDWR)
+
+
+def disown(connection: Any) -> None:
+    """In a fork, let go of the socket, or its session and locks could outlast the parent."""
+    with suppress(OSError, ValueError, AttributeError, connection.Database.Error):
+        with _socket_of(connection.connection) as stream, open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), stream.fileno(), inheritable=False)
 
 
 def _keep_alive(driver: Any) -> None:

@@ -53,10 +53,14 @@ def retry_as_requested(outcome: Outcome, options: Options, may_retry: bool) -> N
             raise EnqueueError(
                 f"{outcome.job.job_name} called retry_job() on its last allowed run."
             )
-        _retry(outcome, waits.moment_after(options.when or 0), options)
+        schedule_retry(outcome, options)
     except Exception as raised:
         _fail(outcome, raised)
         _run_after_discard(outcome)
+
+
+def schedule_retry(outcome: Outcome, options: Options) -> None:
+    _retry(outcome, waits.moment_after(options.when or 0), options)
 
 
 def _apply(rule: rules.Rule, matched: BaseException, outcome: Outcome, may_retry: bool) -> None:

@@ -1,7 +1,5 @@
 """Whether jobs are being run, for a probe to ask."""
 import socket
-import sys
-from pathlib import Path
 from typing import NamedTuple
 
 from django.db.models import F, Min, QuerySet
@@ -11,6 +9,7 @@ from django_activejob.adapters.dispatching import due_jobs
 from django_activejob.core import clock
 from django_activejob.models import State, WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
+from django_activejob.processes import has_ended_or_stopped
 
 
 class Health(NamedTuple):
@@ -34,18 +33,8 @@ def health(max_age: float | None, jobs: QuerySet) -> Health:
 def _fetching_processes(hostname: str) -> int:
     recently = DatabaseClock() - F("lost_after") / 2
     here = WorkerRecord.objects.filter(hostname=hostname, is_fetching=True, heartbeat__gte=recently)
-    return sum(map(_is_running, here.values_list("pid", flat=True)))
-
-
-def _is_running(pid: int) -> bool:
-    """A row outlasts a worker that was killed or frozen. Linux can tell sooner."""
-    if sys.platform != "linux":
-        return True
-    try:
-        state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
-    except OSError:
-        return False
-    return state not in (b"Z", b"T")
+    # A row outlasts a worker that was killed.
+    return sum(not has_ended_or_stopped(pid) for pid in here.values_list("pid", flat=True))
 
 
 def _age_of_oldest_due(jobs: QuerySet) -> float | None:

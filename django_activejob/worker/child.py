@@ -1,12 +1,14 @@
 """The supervisor's hold on one worker process."""
+import math
 import os
 import secrets
 import time
 from typing import Any
 
-from django_activejob.adapters.database.recovery import Departure
+from django_activejob.adapters.backend import Departure, Queue
 from django_activejob.core import clock
 from django_activejob.core.events import logger
+from django_activejob.processes import kill_with_descendants
 from django_activejob.worker import launch
 from django_activejob.worker.desk import Desk, Seat
 from django_activejob.worker.plan import Plan
@@ -64,12 +66,34 @@ class Child:
         if self.desk.is_done:  # Only threads that its jobs left behind can be keeping it.
             self._kill_at = min(self._kill_at, now + self._plan.shutdown_timeout)
         if now >= self._kill_at or overdue and self._has_nothing_to_lose_but(overdue):
+            self.kill()
+
+    def kill(self) -> None:
+        """With the programs that its jobs started, or those would run beside the next run."""
+        if self.process.is_alive() and not self._was_killed:
             self._was_killed = True
-            self.process.kill()
+            kill_with_descendants(self.process.pid)
+
+    def take_back_claims(self, queue: Queue) -> None:
+        """Release the jobs that it has not started, if a job holds the GIL so that it cannot."""
+        desk = self.desk
+        if (
+            desk.void_before < desk.pulse_at
+            and self._is_frozen
+            and desk.held > len(self._running())
+        ):
+            desk.void_before = math.inf  # A runner takes its seat first, and then looks at this.
+        if desk.void_before == math.inf:
+            queue.release(keep={*self._running(), *desk.recent})
+            desk.void_before = time.monotonic()
 
     def departure(self) -> Departure:
         has_crashed = not (self._was_killed or self.desk.is_done)
         return Departure(self.worker_id, has_crashed, self._running(), frozenset(self._timed_out))
+
+    @property
+    def _is_frozen(self) -> bool:
+        return time.monotonic() - self.desk.pulse_at > FROZEN_AFTER
 
     def _retire(self, reason: str, grace: float) -> None:
         if not self.is_retired:
@@ -81,5 +105,4 @@ class Child:
 
     def _has_nothing_to_lose_but(self, overdue: set[int]) -> bool:
         """A process whose job holds the GIL cannot store the results that it has left."""
-        is_frozen = time.monotonic() - self.desk.pulse_at > FROZEN_AFTER
-        return self._running() <= overdue and (self.desk.held <= len(overdue) or is_frozen)
+        return self._running() <= overdue and (self.desk.held <= len(overdue) or self._is_frozen)

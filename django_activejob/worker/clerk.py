@@ -2,9 +2,9 @@
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Collection, NamedTuple, Protocol, Sequence
+from typing import Any, NamedTuple, Protocol, Sequence
 
-from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.backend import Queue
 from django_activejob.worker.outages import Outage
 
 # A batch is sized to take about this long, and what has ended is stored at least this often.
@@ -23,39 +23,13 @@ class _Return(NamedTuple):
     seconds: float = 0
 
 
-class Queue(Protocol):
-    """What a backend supplies.
-
-    The worker does not look inside its results, and reads only the ``ticket`` of its claims: a
-    number other than zero, by which a supervisor can tell the backend which job a process died in.
-    """
-
-    def fetch(self, limit: int) -> Sequence[Any]:
-        ...
-
-    def fetch_suspect(self) -> Sequence[Any]:
-        """At most one of the jobs that have to run alone. ``fetch`` gives none of them."""
-
-    def catch_up(self) -> bool:
-        """Make due jobs fetchable without waiting for the supervisor to, and say if any were."""
-
-    def run(self, claim: Any, runner: Runner) -> Any:
-        ...
-
-    def acknowledge(self, batch: Sequence[Any]) -> None:
-        ...
-
-    def release(self, keep: Collection[Any]) -> None:
-        ...
-
-
 class Shift(Protocol):
     """The process that a clerk works in."""
 
     def is_stopping(self) -> bool:
         ...
 
-    def may_start_jobs(self) -> bool:
+    def may_start(self, claimed_at: float) -> bool:
         ...
 
     def may_leave(self) -> bool:
@@ -89,15 +63,14 @@ class Clerk:
 
     # For the runners.
 
-    def next_claim(self) -> Any:
-        """Blocks until there is one. None means that there will be no more."""
-        while True:
-            if self._unstarted.empty():
-                self._bell.put(None)
-            claim = self._unstarted.get()
-            if claim is None or self._shift.may_start_jobs():
-                return claim
-            self._handed_in.append(_Return(claim, was_run=False))
+    def next_claim(self) -> tuple[Any, float] | None:
+        """Blocks until there is one, and tells when it was asked for. None means no more."""
+        if self._unstarted.empty():
+            self._bell.put(None)
+        return self._unstarted.get()
+
+    def hand_back(self, claim: Any) -> None:
+        self._handed_in.append(_Return(claim, was_run=False))
 
     def hand_in(self, claim: Any, result: Any, seconds: float) -> None:
         self._handed_in.append(_Return(claim, True, result, seconds))
@@ -140,14 +113,15 @@ class Clerk:
         self._release_if_due()
         # Asked before the claim, since whatever ends later may leave more to do.
         is_last_look = not self._held and self._shift.may_leave() and not self._queue.catch_up()
-        may_claim = self._idle_runners > 0 and self._shift.may_start_jobs()
+        now = time.monotonic()
+        may_claim = self._idle_runners > 0 and self._shift.may_start(now)
         limit = min(self._idle_runners + self._spare, LARGEST_BATCH)
-        self._share_out(self._shift.fetch(limit) if may_claim else [])
+        self._share_out(self._shift.fetch(limit) if may_claim else [], asked_at=now)
         return is_last_look and may_claim and not self._held
 
     def _release_if_due(self) -> None:
         if time.monotonic() >= self._release_at:
-            self._queue.release(keep=list(self._held.values()))
+            self._queue.release(keep={claim.ticket for claim in self._held.values()})
             self._release_at = time.monotonic() + RECONCILE_EVERY
 
     def _store_results(self) -> None:
@@ -168,11 +142,11 @@ class Clerk:
         fitting = int(BATCH_SECONDS / typical * self._threads)
         self._spare = min(fitting, max(self._spare, 2 * len(durations)))
 
-    def _share_out(self, claims: Sequence[Any]) -> None:
+    def _share_out(self, claims: Sequence[Any], asked_at: float) -> None:
         self._shift.report_held(len(self._held) + len(claims))
         for claim in claims:
             self._held[id(claim)] = claim
-            self._unstarted.put(claim)
+            self._unstarted.put((claim, asked_at))
         if claims:
             self._claimed_at, self._poll = time.monotonic(), SHORTEST_POLL
         elif self._idle_runners > 0:
@@ -181,7 +155,7 @@ class Clerk:
     def _take_back_unstarted(self) -> None:
         with suppress(Empty):
             while True:
-                del self._held[id(self._unstarted.get_nowait())]
+                del self._held[id(self._unstarted.get_nowait()[0])]
                 self._release_at, self._spare = 0, 0
 
     def _wait(self) -> None:

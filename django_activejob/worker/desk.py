@@ -6,18 +6,21 @@ It can be read while that process is stuck in C code, and after its death. Times
 from ctypes import Structure, c_bool, c_char, c_double, c_int64
 
 TROUBLE_BYTES = 400
+RECENT_JOBS = 2048  # More than a process can hold.
 
 
 class Desk(Structure):
     _fields_ = [
         # From the supervisor.
         ("lease_until", c_double),  # Nobody can take the process for dead before then.
+        ("void_before", c_double),  # Claims that were asked for before then must not be started.
         ("suspects_wait", c_bool),
         ("may_leave", c_bool),  # It is to end as soon as it finds no job.
         # From either.
         ("is_stopping", c_bool),
         # From the process.
         ("held", c_int64),  # Claims whose results are not stored yet.
+        ("recent", c_int64 * RECENT_JOBS),  # The tickets of the jobs that it has run last.
         ("turned_at", c_double),  # When its clerk last got through a turn.
         ("pulse_at", c_double),  # When it last ran Python code, to within a moment.
         ("trouble", c_char * TROUBLE_BYTES),  # Why its clerk cannot use the queue.

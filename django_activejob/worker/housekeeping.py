@@ -1,7 +1,11 @@
 """The supervisor's chores in the job table."""
+from django.db import IntegrityError
+from django.db.models import QuerySet
+
 from django_activejob import conf
 from django_activejob.adapters import dispatching
 from django_activejob.core import clock
+from django_activejob.core.events import logger
 from django_activejob.models import JobRecord, State
 from django_activejob.models.locking import locked
 
@@ -20,7 +24,14 @@ def prune() -> bool:
     for state, option in [(State.FINISHED, "KEEP_FINISHED"), (State.DISCARDED, "KEEP_DISCARDED")]:
         old = JobRecord.objects.filter(state=state, finished_at__lt=clock.now() - conf.get(option))
         if pks := list(old.order_by("finished_at").values_list("pk", flat=True)[:ROWS_PER_PRUNE]):
-            with locked(old, pks) as rows:  # One that someone has just retried is spared.
-                deleted, _ = rows.only("pk").delete()
-            has_more |= len(pks) == ROWS_PER_PRUNE and deleted > 0
+            has_more |= _delete(old, pks) and len(pks) == ROWS_PER_PRUNE
     return has_more
+
+
+def _delete(old: QuerySet, pks: list[int]) -> bool:
+    try:
+        with locked(old, pks) as rows:  # One that someone has just retried is spared.
+            return rows.only("pk").delete()[0] > 0
+    except IntegrityError:
+        logger.warning("Cannot delete old jobs: a foreign key protects them. Use SET_NULL on it.")
+        return False

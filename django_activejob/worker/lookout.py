@@ -24,32 +24,33 @@ class Lookout(Routine):
     def __init__(self) -> None:
         self._periods = Periods()
         super().__init__("lookout", Chore(self._look, self._periods.patience / 4))
-        self._asked_at: dict[Line, float] = {}
+        self._watched: dict[Line, float] = {}  # Each, and when the server was last asked about it.
 
     def watch_job_lines(self, lines: Sequence[Line]) -> None:
         for line in lines:
             self._watch(line, connect_timeout=self._periods.lost_after)
 
-    def watch_queue_line(self) -> None:
+    def watch_queue_line(self) -> Line:
         """For the calling thread, which is to run no job."""
         line = Line.of(job_connection())
         line.is_expendable, line.on_connect = True, prepare_for_queue
         self._watch(line, connect_timeout=self._periods.patience)
+        return line
 
     def _watch(self, line: Line, connect_timeout: float) -> None:
         if line.connection.vendor in sessions.VENDORS:
             sockets.guard(line.connection, connect_timeout)
-            self._asked_at[line] = 0
+            self._watched[line] = 0
 
     def _look(self) -> None:
         late: dict[str, dict[Line, float]] = defaultdict(dict)
-        for line, asked_at in self._asked_at.copy().items():
+        for line, asked_at in self._watched.copy().items():
             since = line.waiting_since
             if time.monotonic() - max(since, asked_at) > self._patience_with(line):
                 late[line.connection.alias][line] = since
         for lines in late.values():
             self._ask_about(lines)
-            self._asked_at.update(dict.fromkeys(lines, time.monotonic()))
+            self._watched.update(dict.fromkeys(lines, time.monotonic()))
 
     def _patience_with(self, line: Line) -> float:
         return self._periods.patience if line.is_expendable else max(self._periods.lost_after, 2)

@@ -1,7 +1,8 @@
 """One worker process: a clerk, and a runner for each thread."""
+import itertools
 import logging
+import math
 import os
-import signal
 import sys
 import threading
 import time
@@ -12,15 +13,17 @@ from typing import Any, Callable, Sequence
 from django import db
 
 from django_activejob.adapters.connections import ThreadConnections
-from django_activejob.adapters.database.queue import DatabaseQueue
 from django_activejob.adapters.delivery import Runner
 from django_activejob.core.events import logger
-from django_activejob.core.queues import QueuePattern
+from django_activejob.processes import kill_with_descendants
+from django_activejob.worker.backends import backend_for
 from django_activejob.worker.clerk import Clerk
-from django_activejob.worker.desk import TROUBLE_BYTES, Seat
+from django_activejob.worker.desk import RECENT_JOBS, TROUBLE_BYTES, Seat
+from django_activejob.worker.forks import Forks
 from django_activejob.worker.launch import Post
 from django_activejob.worker.lookout import Lookout
 from django_activejob.worker.routines import Chore, Routine
+from django_activejob.worker.shared_thread import SharedThread
 
 PULSE_EVERY = 0.25
 
@@ -28,16 +31,15 @@ PULSE_EVERY = 0.25
 class WorkerProcess:
     def __init__(self, post: Post) -> None:
         self._post, self._desk = post, post.desk
-        patterns = [QueuePattern(text) for text in post.plan.queues]
-        self._queue = DatabaseQueue(patterns, post.worker_id)
+        self._queue = backend_for(post.plan).queue_of(post.worker_id)
         self._clerk = Clerk(self._queue, len(post.seats), shift=self)
         self._lookout = Lookout()
         self._orphan_leaves_at = float("inf")
-        self._connections: list[Any] = []
+        self._forks = Forks()
+        self._shared_thread = SharedThread(self._watched_connections)
+        self._recent, self._places_in_recent = post.desk.recent, itertools.cycle(range(RECENT_JOBS))
 
     def work(self) -> None:
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._set_up_what_a_job_forked)
         self._pulse()
         self._lookout.start()
         Routine("pulse", Chore(self._pulse, PULSE_EVERY)).start()
@@ -58,8 +60,9 @@ class WorkerProcess:
     def is_stopping(self) -> bool:
         return self._desk.is_stopping or os.getppid() != self._post.supervisor_pid
 
-    def may_start_jobs(self) -> bool:
-        return time.monotonic() < self._desk.lease_until and not self.is_stopping()
+    def may_start(self, claimed_at: float) -> bool:
+        is_leased = time.monotonic() < self._desk.lease_until
+        return is_leased and claimed_at > self._desk.void_before and not self.is_stopping()
 
     def may_leave(self) -> bool:
         return self._desk.may_leave
@@ -81,7 +84,6 @@ class WorkerProcess:
     # What the threads do.
 
     def _carry_out(self, duty: Callable[[], None]) -> None:
-        self._connections += db.connections.all()
         try:
             duty()
         except BaseException as error:
@@ -90,21 +92,35 @@ class WorkerProcess:
             db.connections.close_all()
 
     def _keep_the_books(self) -> None:
-        self._lookout.watch_queue_line()
+        self._forks.lines.append(self._lookout.watch_queue_line())
         self._clerk.work()
 
     def _run_jobs(self, seat: Seat) -> None:
-        runner = Runner(ThreadConnections(), note_deadline=partial(setattr, seat, "deadline"))
-        self._lookout.watch_job_lines(runner.connections.lines)
-        most_memory = self._post.plan.max_memory
-        while (claim := self._clerk.next_claim()) is not None:
+        runner = Runner(self._watched_connections(), partial(setattr, seat, "deadline"))
+        while (offer := self._clerk.next_claim()) is not None:
+            claim, claimed_at = offer
+            seat.deadline, seat.ticket = math.inf, claim.ticket
+            if not self.may_start(claimed_at):
+                seat.ticket = 0
+                self._clerk.hand_back(claim)
+                continue
             began = time.perf_counter()
-            seat.deadline, seat.ticket = float("inf"), claim.ticket
+            self._shared_thread.before_job()
             result = self._queue.run(claim, runner)
-            seat.ticket = 0
-            if most_memory and (megabytes := _peak_megabytes()) > most_memory:
-                self._desk.outgrew, self._desk.is_stopping = megabytes, True
+            self._recent[next(self._places_in_recent)], seat.ticket = seat.ticket, 0
+            self._stop_if_too_large()
             self._clerk.hand_in(claim, result, time.perf_counter() - began)
+
+    def _watched_connections(self) -> ThreadConnections:
+        connections = ThreadConnections()
+        self._lookout.watch_job_lines(connections.lines)
+        self._forks.lines += connections.lines
+        return connections
+
+    def _stop_if_too_large(self) -> None:
+        most = self._post.plan.max_memory
+        if most and (megabytes := _peak_megabytes()) > most:
+            self._desk.outgrew, self._desk.is_stopping = megabytes, True
 
     def _pulse(self) -> None:
         self._desk.pulse_at = now = time.monotonic()
@@ -115,15 +131,7 @@ class WorkerProcess:
             last_moment = min(now + self._post.plan.shutdown_timeout, self._desk.lease_until)
             self._orphan_leaves_at = min(self._orphan_leaves_at, last_moment)
             if now >= self._orphan_leaves_at:
-                os._exit(1)
-
-    def _set_up_what_a_job_forked(self) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Or the job could not terminate it.
-        # It gets connections of its own. The inherited ones stay in self._connections, since
-        # closing or collecting them would end the parent's.
-        for alias in db.connections:
-            with suppress(AttributeError):
-                del db.connections[alias]
+                kill_with_descendants(os.getpid())
 
 
 def _give_up(error: BaseException) -> None:

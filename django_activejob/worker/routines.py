@@ -1,9 +1,9 @@
 """Threads that do something every so often."""
 import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator
 
 from django import db
 
@@ -71,6 +71,18 @@ class Routine(threading.Thread):
         chore.due_at = 0
         self._nudged.set()
 
+    @contextmanager
+    def paused(self, patience: float) -> Iterator[bool]:
+        """Yields false if it is still at a chore. Otherwise it has no connection open."""
+        if not self._working.acquire(timeout=patience):
+            yield False
+            return
+        try:
+            self._disconnect()
+            yield True
+        finally:
+            self._working.release()
+
     def stop(self) -> None:
         self._is_stopped = True
         self._nudged.set()
@@ -79,17 +91,3 @@ class Routine(threading.Thread):
         for connection in self._connections:
             with suppress(db.Error):
                 connection.close()
-
-
-@contextmanager
-def paused(routines: Sequence[Routine], patience: float) -> Iterator[bool]:
-    """Yields true if all are between chores and disconnected, which makes it safe to fork."""
-    with ExitStack() as stack:
-        for routine in routines:
-            if not routine._working.acquire(timeout=patience):
-                yield False
-                return
-            stack.callback(routine._working.release)
-        for routine in routines:
-            routine._disconnect()
-        yield True

@@ -1,15 +1,17 @@
 """The supervisor's threads, which do all of its work in the database."""
-from typing import Callable, ContextManager, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Callable, Iterator, Sequence
 
-from django_activejob.adapters.database.recovery import Departure
+from django_activejob.adapters.backend import Departure
 from django_activejob.worker import housekeeping
+from django_activejob.worker.backends import backend_for
 from django_activejob.worker.child import Child
 from django_activejob.worker.heartbeat import Heartbeat
 from django_activejob.worker.lookout import Lookout
 from django_activejob.worker.periods import Periods
 from django_activejob.worker.plan import Plan
-from django_activejob.worker.recovery import Recovery
-from django_activejob.worker.routines import Chore, Routine, paused
+from django_activejob.worker.roll_call import RollCall
+from django_activejob.worker.routines import Chore, Routine
 
 RECOVER_EVERY = 0.5
 
@@ -18,17 +20,19 @@ class Staff:
     """The heartbeat has a thread to itself, so that no other chore can make it late."""
 
     def __init__(self, plan: Plan, children: Callable[[], Sequence[Child]]) -> None:
+        self._children, self._backend = children, backend_for(plan)
         self._heartbeat = Heartbeat(plan, children)
-        self.recovery = Recovery(plan, self._heartbeat)
+        self.roll_call = RollCall(self._backend, self._heartbeat)
         self._beat = Chore(self._heartbeat.beat, Periods().beat)
-        self._recover = Chore(self.recovery.recover, RECOVER_EVERY)
+        self._recover = Chore(self.roll_call.take, RECOVER_EVERY)
+        relieve = Chore(self._relieve_frozen_processes, housekeeping.DISPATCH_EVERY)
         self._prune = Chore(housekeeping.prune, housekeeping.PRUNE_EVERY)
         dispatch = Chore(housekeeping.dispatch, housekeeping.DISPATCH_EVERY)
         lookout = Lookout()
         prepare = lookout.watch_queue_line
         self._heart = Routine("heartbeat", self._beat, prepare=prepare)
         self._keeper = Routine(
-            "housekeeping", self._recover, dispatch, self._prune, prepare=prepare
+            "housekeeping", self._recover, relieve, dispatch, self._prune, prepare=prepare
         )
         self._routines = [self._keeper, self._heart, lookout]
 
@@ -53,8 +57,11 @@ class Staff:
             if routine.is_alive():
                 routine.join(0.2)
 
-    def paused(self) -> ContextManager[bool]:
-        return paused(self._routines, patience=0.1)
+    @contextmanager
+    def paused(self) -> Iterator[bool]:
+        """Yields true if all are between chores and disconnected, which makes it safe to fork."""
+        with ExitStack() as stack:
+            yield all(stack.enter_context(each.paused(patience=0.1)) for each in self._routines)
 
     def raise_any_error(self) -> None:
         for routine in self._routines:
@@ -64,6 +71,10 @@ class Staff:
     def beat_now(self) -> None:
         self._heart.hurry(self._beat)
 
-    def recover_now(self, *departures: Departure) -> None:
-        self.recovery.departures += departures
+    def recover_now(self, departure: Departure) -> None:
+        self.roll_call.departures.append(departure)
         self._keeper.hurry(self._recover)
+
+    def _relieve_frozen_processes(self) -> None:
+        for child in self._children():
+            child.take_back_claims(self._backend.queue_of(child.worker_id))

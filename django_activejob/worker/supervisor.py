@@ -36,7 +36,10 @@ class Supervisor:
         self._children: tuple[Child, ...] = ()  # Replaced, not changed: other threads read it.
         self._staff = Staff(plan, lambda: self._children)
         # The thread that empties a logging queue would not survive a fork.
-        self._context = multiprocessing.get_context("spawn" if console.is_queued() else None)
+        may_fork = (
+            multiprocessing.get_context().get_start_method() == "fork" and not console.is_queued()
+        )
+        self._context = multiprocessing.get_context("fork" if may_fork else "spawn")
         self._places = (
             plan.processes
         )  # In a burst, a process that runs out of jobs gives up its own.
@@ -55,7 +58,7 @@ class Supervisor:
         finally:
             self._staff.stop()
             for child in self._children:
-                child.process.kill()
+                child.kill()
             for number, handler in previous.items():
                 signal.signal(number, handler)
         if self._failure:
@@ -125,7 +128,7 @@ class Supervisor:
         extras = [child for child in active if child.is_extra]
         regular = self._places - (len(active) - len(extras))
         # Only a process with one thread runs a job alone.
-        suspects = self._staff.recovery.suspects if self._plan.threads > 1 else 0
+        suspects = self._staff.roll_call.suspects if self._plan.threads > 1 else 0
         uncared_for = suspects - sum(not child.desk.held for child in extras)
         extra = max(min(uncared_for, MOST_EXTRA_PROCESSES - len(extras)), 0)
         if (regular or extra) and time.monotonic() >= self._start_from:
@@ -146,13 +149,13 @@ class Supervisor:
 
     def _brief_children(self) -> None:
         """A burst goes on while any process is at work, since its job may enqueue more."""
-        recovery = self._staff.recovery
-        is_settled = not (recovery.departures or recovery.expects_more or recovery.suspects)
+        roll_call = self._staff.roll_call
+        is_settled = not (roll_call.departures or roll_call.expects_more or roll_call.suspects)
         is_burst_over = self._plan.burst and is_settled
         is_burst_over &= not any(child.is_busy for child in self._children)
         for child in self._children:
-            child.desk.suspects_wait = recovery.suspects > 0
-            child.desk.may_leave = is_burst_over or child.is_extra and not recovery.suspects
+            child.desk.suspects_wait = roll_call.suspects > 0
+            child.desk.may_leave = is_burst_over or child.is_extra and not roll_call.suspects
         fetching = {child.worker_id for child in self._children if child.desk.turned_at}
         if fetching - self._fetching:
             self._false_starts = 0
@@ -177,7 +180,7 @@ class Supervisor:
 
     def _see_to_last_writes(self) -> None:
         give_up_at = time.monotonic() + LAST_WRITES_MAY_TAKE
-        while self._staff.recovery.departures:
+        while self._staff.roll_call.departures:
             if time.monotonic() > give_up_at:
                 logger.warning("Any job that was cut short is left for the next worker to recover.")
                 return

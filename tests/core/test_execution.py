@@ -91,7 +91,9 @@ class Atomic(ApplicationJob):
             raise RuntimeError
         if name == "hook":
             transaction.on_commit(lambda: 1 / 0)
-        if name == "loses":  # As if the job had been given to another worker meanwhile.
+        if name.endswith("again") and self.executions == 1:
+            self.retry_job(wait=3600)
+        if name.startswith("loses"):  # As if the job had been given to another worker meanwhile.
             JobRecord.objects.filter(job_id=self.job_id).update(worker=1)
         return name
 
@@ -213,6 +215,15 @@ def test_an_atomic_job_commits_its_writes_and_its_jobs_only_with_its_completion(
     assert [record_of(job).state for job in jobs] == ["finished", "failed", "queued"]
     assert (record_of(jobs[0]).executions, record_of(jobs[0]).result) == (1, "works")
     assert "another run of it came first" in output
+
+
+def test_an_atomic_job_that_asks_to_run_again_commits_only_with_that_request(project):
+    jobs = [Atomic.perform_later(name) for name in ("again", "loses, and asks again")]
+
+    project.drain()
+
+    assert [order.name for order in Order.objects.all()] == ["again"]
+    assert (record_of(jobs[0]).state, record_of(jobs[0]).executions) == ("retrying", 1)
 
 
 def test_an_atomic_job_stays_finished_when_its_commit_hook_raises(project):

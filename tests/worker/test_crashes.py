@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 import pytest
+from django.db.models import F
 
 from django_activejob import after_discard, operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
@@ -30,6 +31,29 @@ class PoisonToTheEnd(Poison):
     @after_discard
     def mourn(self, error):
         die("kill")
+
+
+class LocksAndForks(Hold):
+    atomic = True
+
+    def perform(self):
+        Tally.objects.update(number=F("number") + 1)
+        if os.fork() == 0:
+            signal.pause()
+        super().perform()
+
+
+def test_what_a_killed_job_forked_does_not_keep_its_locks(server_project):
+    Tally.objects.create(number=0)
+    LocksAndForks.perform_later()
+    server_project.start_worker()
+    ledger.wait_for("held started")
+
+    os.kill(worker_pids()[0], signal.SIGKILL)
+    ledger.write("go")
+
+    wait_for_states(finished=1)
+    assert Tally.objects.get().number == 1
 
 
 def test_the_jobs_of_a_killed_process_are_recovered_at_once_and_use_no_attempt(any_project):

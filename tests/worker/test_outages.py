@@ -1,8 +1,10 @@
 """Databases that drop connections, stop, go silent, or stand behind a pooler or a router."""
+import asyncio
 import socket
 from collections import Counter
 
 import pytest
+from asgiref.sync import sync_to_async
 from django.db import connection, connections, transaction
 
 from django_activejob import ApplicationJob, discard_on, perform_all_later
@@ -14,7 +16,7 @@ from tests.support import ledger
 from tests.support.project import jobs_command, make_due, record_of, states, wait_for_states
 from tests.support.proxy import Proxy
 from tests.support.servers import PgBouncer
-from tests.support.waiting import wait_until
+from tests.support.waiting import let_pass, wait_until
 
 
 class UsesEveryAlias(ApplicationJob):
@@ -49,6 +51,20 @@ class TalliesAndHolds(Hold):
     def perform(self):
         Tally.objects.create(number=1)
         super().perform()
+
+
+class LingersOverRows(ApplicationJob):
+    def perform(self):
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+            for _ in cursor:
+                let_pass(4)
+        Order.objects.create()
+
+
+class QueriesFromALoop(ApplicationJob):
+    def perform(self):
+        asyncio.run(sync_to_async(Order.objects.count)())
 
 
 class TellsItsKeepalive(ApplicationJob):
@@ -89,8 +105,8 @@ def test_the_job_after_the_server_ended_all_idle_connections_succeeds(server_pro
     worker = server_project.start_worker(settings={"DATABASES": databases})
 
     for count in range(1, 5):
-        UsesEveryAlias.perform_later()
-        wait_for_states(finished=count)
+        perform_all_later(UsesEveryAlias(), QueriesFromALoop())
+        wait_for_states(finished=2 * count)
         connections.close_all()
         assert server_project.server.end_sessions() >= 3
 
@@ -173,11 +189,22 @@ def test_a_jobs_own_query_that_is_never_answered_fails_and_frees_its_locks(serve
     assert (states(), Tally.objects.get().number) == ({"failed": 1, "finished": 1}, 8)
 
 
-def test_a_query_that_is_merely_slow_is_left_alone(server_project):
+def test_a_query_that_is_merely_slow_is_left_alone_and_so_is_a_slow_reader(server_project):
     server_project.lose_workers_after(2)
-    Queries.perform_later(sleep_statement(5))
+    perform_all_later(Queries(sleep_statement(4)), LingersOverRows())
 
-    server_project.drain()
+    server_project.drain("--threads=2")
+
+    assert states() == {"finished": 2}
+
+
+def test_a_slow_query_is_left_alone_under_a_role_that_cannot_see_it(postgresql_project):
+    postgresql_project.lose_workers_after(2)
+    postgresql_project.server.query("CREATE ROLE app IN ROLE pg_read_all_data, pg_write_all_data")
+    databases = postgresql_project.server.databases(OPTIONS={"options": "-c role=app"})
+    Queries.perform_later(sleep_statement(4))
+
+    postgresql_project.drain(settings={"DATABASES": databases})
 
     assert states() == {"finished": 1}
 

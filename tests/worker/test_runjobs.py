@@ -10,8 +10,9 @@ from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.models import Attempt, JobRecord
 from tests.sample.jobs import Hold, Increments, Noop, Note, Raise
 from tests.sample.models import Order
+from tests.sample.unruly import HoldsTheGIL
 from tests.support import ledger
-from tests.support.project import states
+from tests.support.project import states, wait_for_states
 from tests.support.waiting import wait_until
 
 
@@ -70,6 +71,19 @@ def test_no_job_waits_behind_a_slow_one_and_results_do_not_wait_for_it(any_proje
     assert ledger.read() == ["held started", "ran"]
 
 
+def test_no_job_waits_behind_one_that_holds_the_gil(any_project):
+    numbers = list(range(30))
+    perform_all_later([*(Noop() for _ in numbers), HoldsTheGIL("gil", 4), *map(Note, numbers)])
+    any_project.start_worker()
+    ledger.wait_for("gil started")
+
+    any_project.start_worker()
+
+    wait_for_states(finished=61)
+    first, *notes, last = ledger.read()
+    assert (first, sorted(notes), last) == ("gil started", numbers, "gil ended")
+
+
 def test_jobs_that_read_and_then_write_do_not_lock_each_other_out(any_project):
     Order.objects.create(name="0")
     perform_all_later(Increments() for _ in range(200))
@@ -80,7 +94,7 @@ def test_jobs_that_read_and_then_write_do_not_lock_each_other_out(any_project):
 
 
 def test_workers_start_where_processes_are_spawned_and_jobs_may_start_their_own(project):
-    for method in ("spawn", "fork"):
+    for method in ("spawn", "fork", "forkserver"):
         UsesAPool.perform_later()
         output = project.python(
             "-c",
@@ -90,7 +104,7 @@ def test_workers_start_where_processes_are_spawned_and_jobs_may_start_their_own(
         ).succeed()
         assert "INFO Finished" in output
 
-    assert ledger.read() == [[1], [1]]
+    assert ledger.read() == [[1]] * 3
 
 
 def test_old_finished_and_discarded_jobs_are_pruned_and_failed_ones_never(any_project):

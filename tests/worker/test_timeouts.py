@@ -5,6 +5,8 @@ import logging
 import os
 import re
 import socket
+import subprocess
+import sys
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -38,6 +40,12 @@ def in_sleep():
 def in_a_socket_read():
     ours, theirs = socket.socketpair()
     ours.recv(1)
+
+
+def in_a_program():
+    program = subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"])
+    ledger.write(program.pid)
+    catching_everything()
 
 
 def in_a_query():
@@ -95,7 +103,15 @@ class StuckOnce(Stuck):
     def perform(self, how):
         if self.executions == 1:
             return super().perform(how)
-        ledger.write(f"first process is running: {is_running(ledger.read()[0])}")
+        pids = [entry for entry in ledger.read() if isinstance(entry, int)]
+        ledger.write(f"first process is running: {any(map(is_running, pids))}")
+
+
+class HangsInAHook(Stuck):
+    atomic = True
+
+    def perform(self):
+        transaction.on_commit(in_sleep)
 
 
 class CleansUp(Stuck):
@@ -170,7 +186,7 @@ def test_the_queries_with_which_a_job_cleans_up_are_not_cancelled(any_project):
     assert (outcomes([job]), Order.objects.count()) == ({("failed", TIMEOUT)}, 50)
 
 
-@pytest.mark.parametrize("how", ["in_c_with_the_gil", "catching_everything", "blocking_its_loop"])
+@pytest.mark.parametrize("how", ["in_c_with_the_gil", "in_a_program", "blocking_its_loop"])
 def test_a_job_that_will_not_stop_is_killed_and_only_then_do_its_rules_apply(project, how):
     job = StuckOnce.perform_later(how)
     Note.perform_later()
@@ -180,6 +196,14 @@ def test_a_job_that_will_not_stop_is_killed_and_only_then_do_its_rules_apply(pro
     wait_for_states(finished=2, timeout=15)
     assert "first process is running: False" in ledger.read()
     assert [each.error_class for each in record_of(job).attempts.all()] == [TIMEOUT]
+
+
+def test_a_commit_hook_that_hangs_frees_the_slot_and_leaves_the_job_finished(postgresql_project):
+    perform_all_later(HangsInAHook(), Note())
+
+    postgresql_project.drain()
+
+    assert states() == {"finished": 2}
 
 
 def test_with_threads_stuck_jobs_free_their_slots_and_the_job_beside_them_finishes(any_project):

@@ -157,6 +157,13 @@ class QueriesInAPool(ApplicationJob):
             ledger.write([pool.apply(session) != before, session() == before])
 
 
+class WritesInAFork(ApplicationJob):
+    def perform(self):
+        fork = multiprocessing.get_context("fork").Process(target=Order.objects.create)
+        fork.start()
+        fork.join()
+
+
 class RunsALoop(ApplicationJob):
     timeout = 60
 
@@ -219,6 +226,14 @@ def test_what_a_job_forks_gets_a_connection_of_its_own(server_project):
     server_project.drain()
 
     assert ledger.read() == [[True, True]] * 2
+
+
+def test_a_fork_can_write_to_sqlite_while_other_threads_do(project):
+    perform_all_later(job for _ in range(20) for job in (WritesInAFork(), Creates(), Creates()))
+
+    project.drain("--threads=3")
+
+    assert Order.objects.count() == 60
 
 
 def test_a_job_may_run_an_event_loop_on_any_thread(project):

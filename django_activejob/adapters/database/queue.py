@@ -21,7 +21,7 @@ from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.queues import QueuePattern
 from django_activejob.errors import JobTimeout
 from django_activejob.models import JobRecord
-from django_activejob.models.locking import locked, queue_transaction
+from django_activejob.models.locking import queue_transaction
 
 SEND_AGAIN_AFTER = timedelta(seconds=5)
 
@@ -34,7 +34,8 @@ class Done(NamedTuple):
 
 
 class DatabaseQueue:
-    """One worker process's view of the queue. Only ``run`` is called from the jobs' threads."""
+    """Its usual writes are single statements, since a job that holds the GIL can freeze this
+    process at any moment, and a transaction would then keep its locks."""
 
     def __init__(self, patterns: Sequence[QueuePattern], worker: int) -> None:
         self._patterns = patterns
@@ -64,18 +65,17 @@ class DatabaseQueue:
         except db.DataError:
             self._store([Done(hold, receipt and receipt.in_ascii()) for hold, receipt in batch])
 
-    def release(self, keep: Collection[Claim]) -> None:
-        """Put back all else that this worker holds, even if it never heard that it does."""
-        held = recovery.held_by(self._worker)
-        if pks := set(held.values_list("pk", flat=True)) - {claim.pk for claim in keep}:
-            with locked(held, pks) as rows:
-                recovery.put_back(rows)
+    def release(self, keep: Collection[int]) -> None:
+        held = recovery.held_by(self._worker).values_list("pk", flat=True)
+        if pks := set(held).difference(keep):
+            recovery.put_back(JobRecord.objects.filter(pk__in=pks, worker=self._worker))
 
     def _store(self, batch: Sequence[Done]) -> None:
-        with queue_transaction():
-            if plain := [hold.pk for hold, receipt in batch if receipt is None]:
-                receipts.store_plain_finishes(plain, self._worker)
-            receipts.store([(hold, receipt) for hold, receipt in batch if receipt is not None])
+        if plain := [hold.pk for hold, receipt in batch if receipt is None]:
+            receipts.store_plain_finishes(plain, self._worker)
+        if others := [(hold, receipt) for hold, receipt in batch if receipt is not None]:
+            with queue_transaction():
+                receipts.store(others)
 
 
 def _run(

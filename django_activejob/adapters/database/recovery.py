@@ -5,11 +5,12 @@ with a ``finished_at``, which keeps it from the dispatcher and lets an index fin
 """
 import json
 from collections import Counter
-from typing import Collection, NamedTuple, Sequence
+from typing import Collection, Sequence
 
 from django.db.models import Count, F, QuerySet
 from django.db.models.functions import Coalesce
 
+from django_activejob.adapters.backend import Departure
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.core.queues import QueuePattern
@@ -25,15 +26,6 @@ TIMED_OUT = (
 _LOST = "Its worker process died or froze. It will be run again alone, with no attempt used."
 
 
-class Departure(NamedTuple):
-    """What is known of a process's end. Jobs go by their tickets."""
-
-    worker: int
-    has_crashed: bool
-    running: frozenset[int] = frozenset()
-    timed_out: frozenset[int] = frozenset()
-
-
 def crashed_too_often() -> WorkerCrashed:
     return WorkerCrashed(
         f"The job's process died {MOST_DEATHS_ALONE} times while it ran alone. Look for a lack of "
@@ -46,19 +38,17 @@ def held_by(worker: int) -> QuerySet:
 
 
 def missing_workers() -> list[int]:
-    """Those that hold jobs, but have no row any more."""
     running = JobRecord.objects.filter(state=State.RUNNING).exclude(worker=JobRecord.ELSEWHERE)
     abandoned: QuerySet = running.exclude(worker__in=WorkerRecord.objects.values("pk"))
     return list(abandoned.values_list("worker", flat=True).distinct())
 
 
 def recover(departure: Departure) -> bool:
-    """False if some of its jobs are locked, and have to be tried again later."""
     held = set(held_by(departure.worker).values_list("pk", flat=True))
     if not held:
         return True
     # With no word of which were running, any of them may have been.
-    involved = (held & departure.running or held) if departure.has_crashed else set()
+    involved = (departure.running or held) if departure.has_crashed else set()
     with locked(held_by(departure.worker), held) as rows:
         count = rows.count()
         for pk, counters in rows.filter(pk__in=departure.timed_out).values_list("pk", "counters"):

@@ -1,4 +1,4 @@
-"""Random faults over 100,000 jobs, checked against a ledger: ``python -m tests.benchmarks.soak``."""
+"""Random faults over 100,000 jobs, checked against a ledger: ``make soak``."""
 import argparse
 import os
 import random

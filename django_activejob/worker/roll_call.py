@@ -4,16 +4,13 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from django_activejob.adapters.database import recovery
-from django_activejob.adapters.database.recovery import Departure
+from django_activejob.adapters.backend import Backend, Departure
 from django_activejob.core.events import logger
-from django_activejob.core.queues import QueuePattern
 from django_activejob.models import WorkerRecord
 from django_activejob.models.locking import locked
 from django_activejob.models.worker_record import DatabaseClock
 from django_activejob.text import one_line
 from django_activejob.worker.heartbeat import Heartbeat
-from django_activejob.worker.plan import Plan
 
 
 class _Sighting(NamedTuple):
@@ -21,23 +18,23 @@ class _Sighting(NamedTuple):
     first_seen_at: float
 
 
-class Recovery:
-    def __init__(self, plan: Plan, heartbeat: Heartbeat) -> None:
+class RollCall:
+    def __init__(self, backend: Backend, heartbeat: Heartbeat) -> None:
         self.departures: list[Departure] = []  # The supervisor adds those of its own processes.
         self.suspects = 0  # How many jobs in our queues wait to be run alone.
         self.expects_more = True  # A worker is silent, so its jobs may be about to come back.
-        self._patterns = [QueuePattern(text) for text in plan.queues]
+        self._backend = backend
         self._heartbeat = heartbeat
         self._sightings: dict[int, _Sighting] = {}
 
-    def recover(self) -> None:
-        cleared = [each for each in self.departures[:] if recovery.recover(each)]
+    def take(self) -> None:
+        cleared = [each for each in self.departures[:] if self._backend.recover(each)]
         _delete(WorkerRecord.objects.all(), [each.worker for each in cleared])
         has_silent_workers = self._strike_off_the_dead()
         known = {each.worker for each in self.departures[:]}
-        for worker in set(recovery.missing_workers()) - known:
-            recovery.recover(Departure(worker, has_crashed=True))
-        self.suspects = recovery.suspects_by_queue(self._patterns).total()
+        for worker in set(self._backend.missing_workers()) - known:
+            self._backend.recover(Departure(worker, has_crashed=True))
+        self.suspects = self._backend.count_suspects()
         self.expects_more = has_silent_workers
         for each in cleared:  # Last, so that nobody takes the counts above for final too soon.
             self.departures.remove(each)

@@ -1,0 +1,42 @@
+"""What Linux tells about the processes on this host."""
+import os
+import signal
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+
+class _Status(NamedTuple):
+    state: str
+    parent: int
+    group: int
+
+
+def has_ended_or_stopped(pid: int) -> bool:
+    """Never true on other systems."""
+    return sys.platform == "linux" and _status(pid).state in "XZT"
+
+
+def kill_with_descendants(pid: int) -> None:
+    """Those that left its process group meant to outlive it. Other systems spare all of them."""
+    children = defaultdict(list)
+    for path in Path("/proc").glob("[0-9]*"):
+        if (status := _status(int(path.name))).group == os.getpgrp():
+            children[status.parent].append(int(path.name))
+    doomed = [pid]
+    for each in doomed:
+        doomed += children[each]
+    # A process that kills itself has to come last. Any other must not see its children die.
+    for each in reversed(doomed) if pid == os.getpid() else doomed:
+        with suppress(OSError):
+            os.kill(each, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+
+def _status(pid: int) -> _Status:
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return _Status("X", 0, 0)
+    return _Status(fields[0].decode(), int(fields[1]), int(fields[2]))
