@@ -3,7 +3,7 @@ import math
 from contextlib import contextmanager
 from typing import Any, Collection, Iterator
 
-from django.db.models import QuerySet
+from django.db.models import Case, Q, QuerySet, When
 
 from django_activejob import conf
 from django_activejob.models import sqlite
@@ -37,15 +37,17 @@ def queue_transaction() -> Iterator[None]:
 
 
 @contextmanager
-def locked(rows: QuerySet, pks: Collection[int]) -> Iterator[QuerySet]:
-    """Those of ``pks`` that are still among ``rows``, and that nobody else has locked.
+def locked(model: Any, pks: Collection[int], still: Q) -> Iterator[QuerySet]:
+    """The rows with these keys that still match, and that nobody else has locked.
 
-    What it yields finds them by key alone. A write through another index would lock that index
-    first, and deadlock with one that locks the row first.
+    They are found by key alone. Another index could take a scan of all that match, and a write
+    through it would deadlock with one that locks the row first.
     """
+    hidden_from_the_planner = Case(When(still, then=True), default=False)
+    rows = model.objects.filter(hidden_from_the_planner, pk__in=pks)
     with queue_transaction():
-        free = rows.filter(pk__in=pks).select_for_update(skip_locked=can_skip_locked_rows())
-        yield rows.model.objects.filter(pk__in=list(free.order_by().values_list("pk", flat=True)))
+        free = rows.select_for_update(skip_locked=can_skip_locked_rows())
+        yield model.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
 
 
 def can_skip_locked_rows() -> bool:

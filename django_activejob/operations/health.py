@@ -2,10 +2,10 @@
 import socket
 from typing import NamedTuple
 
-from django.db.models import F, Min, QuerySet
+from django.db.models import F, Min, Q, QuerySet
 
-from django_activejob.adapters.database.recovery import suspects
-from django_activejob.adapters.dispatching import due_jobs
+from django_activejob.adapters.database.recovery import IS_SUSPECT
+from django_activejob.adapters.dispatching import is_due
 from django_activejob.core import clock
 from django_activejob.models import State, WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
@@ -38,7 +38,7 @@ def _fetching_processes(hostname: str) -> int:
 
 
 def _age_of_oldest_due(jobs: QuerySet) -> float | None:
-    groups = [jobs.filter(state=State.QUEUED), jobs & due_jobs(), jobs & suspects()]
+    groups = map(jobs.filter, [Q(state=State.QUEUED), is_due(), IS_SUSPECT])
     times = [group.aggregate(oldest=Min("scheduled_at"))["oldest"] for group in groups]
     ages = [(clock.now() - clock.to_utc(each)).total_seconds() for each in times if each]
     return max(*ages, 0.0) if ages else None

@@ -1,6 +1,6 @@
 """The supervisor's chores in the job table."""
 from django.db import IntegrityError
-from django.db.models import QuerySet
+from django.db.models import Q
 
 from django_activejob import conf
 from django_activejob.adapters import dispatching
@@ -22,15 +22,16 @@ def prune() -> bool:
     """Delete old finished and discarded jobs. A failed job waits for a person, however long."""
     has_more = False
     for state, option in [(State.FINISHED, "KEEP_FINISHED"), (State.DISCARDED, "KEEP_DISCARDED")]:
-        old = JobRecord.objects.filter(state=state, finished_at__lt=clock.now() - conf.get(option))
-        if pks := list(old.order_by("finished_at").values_list("pk", flat=True)[:ROWS_PER_PRUNE]):
-            has_more |= _delete(old, pks) and len(pks) == ROWS_PER_PRUNE
+        is_old = Q(state=state, finished_at__lt=clock.now() - conf.get(option))
+        oldest = JobRecord.objects.filter(is_old).order_by("finished_at")
+        if pks := list(oldest.values_list("pk", flat=True)[:ROWS_PER_PRUNE]):
+            has_more |= _delete(pks, is_old) and len(pks) == ROWS_PER_PRUNE
     return has_more
 
 
-def _delete(old: QuerySet, pks: list[int]) -> bool:
+def _delete(pks: list[int], is_old: Q) -> bool:
     try:
-        with locked(old, pks) as rows:  # One that someone has just retried is spared.
+        with locked(JobRecord, pks, is_old) as rows:  # One that someone has just retried is spared.
             return rows.only("pk").delete()[0] > 0
     except IntegrityError:
         logger.warning("Cannot delete old jobs: a foreign key protects them. Use SET_NULL on it.")

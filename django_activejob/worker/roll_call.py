@@ -2,7 +2,7 @@
 import time
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from django_activejob.adapters.backend import Backend, Departure
 from django_activejob.core.events import logger
@@ -29,7 +29,8 @@ class RollCall:
 
     def take(self) -> None:
         cleared = [each for each in self.departures[:] if self._backend.recover(each)]
-        _delete(WorkerRecord.objects.all(), [each.worker for each in cleared])
+        for each in cleared:
+            _delete(each.worker)
         has_silent_workers = self._strike_off_the_dead()
         known = {each.worker for each in self.departures[:]}
         for worker in set(self._backend.missing_workers()) - known:
@@ -59,13 +60,11 @@ class RollCall:
             if self._heartbeat.has_got_through_since(
                 sighting.first_seen_at + worker.lost_after / 3
             ):
-                if _delete(WorkerRecord.objects.exclude(WorkerRecord.is_alive()), [worker.pk]):
+                if _delete(worker.pk, ~WorkerRecord.is_alive()):
                     logger.warning("Worker %s has stopped answering.", one_line(str(worker)))
         return any_silent
 
 
-def _delete(workers: QuerySet, pks: list[int]) -> bool:
-    if not pks:
-        return False
-    with locked(workers, pks) as rows:
+def _delete(worker: int, condition: Q = Q()) -> bool:
+    with locked(WorkerRecord, [worker], Q(pk=worker) & condition) as rows:
         return rows.delete()[0] > 0

@@ -13,9 +13,10 @@ from django_activejob.adapters.database.queue import DatabaseQueue
 from django_activejob.core import clock
 from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord
+from django_activejob.worker import housekeeping
 from tests.sample.jobs import Noop, Note, RaiseTwice
 from tests.support import ledger
-from tests.support.project import record_of, states
+from tests.support.project import make_due, record_of, states
 
 
 class TellsTheTime(ApplicationJob):
@@ -173,3 +174,20 @@ def test_without_use_tz_jobs_wait_and_retry_on_time(any_project):
     assert sorted(ledger.read()) == ["due", "ran"]
     due = record_of(retried).scheduled_at.replace(tzinfo=ZoneInfo("Europe/Berlin"))
     assert 3500 < due.timestamp() - clock.now().timestamp() <= 3600
+
+
+def test_a_pass_of_housekeeping_costs_sqlite_no_more_behind_a_larger_backlog(project):
+    def steps_with(backlog):
+        perform_all_later(Noop().set(wait=60 if n % 2 else 0) for n in range(backlog))
+        JobRecord.objects.filter(state="queued").update(state="finished", finished_at=long_ago)
+        make_due()
+        steps = []
+        connection.connection.set_progress_handler(lambda: steps.append(1), 1000)
+        assert housekeeping.prune() and housekeeping.dispatch()
+        connection.connection.set_progress_handler(None, 0)
+        return len(steps)
+
+    long_ago = clock.now() - timedelta(days=2)
+    few = steps_with(2000)
+
+    assert steps_with(8000) < 1.2 * few

@@ -81,9 +81,10 @@ def claim(patterns: Sequence[QueuePattern], limit: int, worker: int) -> list[Cla
 
 def claim_suspect(patterns: Sequence[QueuePattern], worker: int) -> list[Claim]:
     """One job that has to run alone, if any waits."""
-    waiting = recovery.suspects().filter(queue_name__in=recovery.suspects_by_queue(patterns))
+    queues = recovery.suspects_by_queue(patterns)
+    waiting = JobRecord.objects.filter(recovery.IS_SUSPECT, queue_name__in=queues)
     for pk in waiting.order_by("finished_at").values_list("pk", flat=True)[:10]:
-        with locked(waiting, [pk]) as rows:
+        with locked(JobRecord, [pk], recovery.IS_SUSPECT) as rows:
             rows.update(
                 state=State.RUNNING, worker=worker, started_at=clock.now(), finished_at=None
             )

@@ -66,8 +66,7 @@ class DatabaseQueue:
             self._store([Done(hold, receipt and receipt.in_ascii()) for hold, receipt in batch])
 
     def release(self, keep: Collection[int]) -> None:
-        held = recovery.held_by(self._worker).values_list("pk", flat=True)
-        if pks := set(held).difference(keep):
+        if pks := recovery.held_by(self._worker).difference(keep):
             recovery.put_back(JobRecord.objects.filter(pk__in=pks, worker=self._worker))
 
     def _store(self, batch: Sequence[Done]) -> None:

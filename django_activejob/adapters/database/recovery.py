@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from typing import Collection, Sequence
 
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from django_activejob.adapters.backend import Departure
@@ -19,6 +19,7 @@ from django_activejob.models import JobRecord, State, WorkerRecord
 from django_activejob.models.locking import locked
 from django_activejob.text import class_path, counted, one_line
 
+IS_SUSPECT = Q(state=State.RETRYING, finished_at__isnull=False)
 MOST_DEATHS_ALONE = 3
 TIMED_OUT = (
     "timed_out"  # In a row's counters: its process was killed, and its rules are yet to see.
@@ -33,8 +34,9 @@ def crashed_too_often() -> WorkerCrashed:
     )
 
 
-def held_by(worker: int) -> QuerySet:
-    return JobRecord.objects.filter(state=State.RUNNING, worker=worker)
+def held_by(worker: int) -> set[int]:
+    held = JobRecord.objects.filter(state=State.RUNNING, worker=worker)
+    return set(held.values_list("pk", flat=True))
 
 
 def missing_workers() -> list[int]:
@@ -44,12 +46,12 @@ def missing_workers() -> list[int]:
 
 
 def recover(departure: Departure) -> bool:
-    held = set(held_by(departure.worker).values_list("pk", flat=True))
+    held = held_by(departure.worker)
     if not held:
         return True
     # With no word of which were running, any of them may have been.
     involved = (departure.running or held) if departure.has_crashed else set()
-    with locked(held_by(departure.worker), held) as rows:
+    with locked(JobRecord, held, Q(worker=departure.worker)) as rows:
         count = rows.count()
         for pk, counters in rows.filter(pk__in=departure.timed_out).values_list("pk", "counters"):
             marked = {**json.loads(counters or "{}"), TIMED_OUT: True}
@@ -71,12 +73,9 @@ def put_back(rows: QuerySet) -> None:
     rows.exclude(deaths=None).update(state=State.RETRYING, finished_at=clock.now(), **free)
 
 
-def suspects() -> QuerySet:
-    return JobRecord.objects.filter(state=State.RETRYING, finished_at__isnull=False)
-
-
 def suspects_by_queue(patterns: Sequence[QueuePattern]) -> Counter[str]:
-    counts = suspects().values_list("queue_name").annotate(jobs=Count("*")).order_by()
+    suspects = JobRecord.objects.filter(IS_SUSPECT)
+    counts = suspects.values_list("queue_name").annotate(jobs=Count("*")).order_by()
     return Counter({name: n for name, n in counts if any(each.matches(name) for each in patterns)})
 
 
