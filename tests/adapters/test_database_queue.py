@@ -9,6 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from hypothesis import given, settings, strategies as st
 
 from django_activejob import ApplicationJob, perform_all_later
+from django_activejob.adapters.database.backend import DatabaseBackend
 from django_activejob.adapters.database.queue import DatabaseQueue
 from django_activejob.core import clock
 from django_activejob.core.queues import QueuePattern
@@ -180,14 +181,16 @@ def test_a_pass_of_housekeeping_costs_sqlite_no_more_behind_a_larger_backlog(pro
     def steps_with(backlog):
         perform_all_later(Noop().set(wait=60 if n % 2 else 0) for n in range(backlog))
         JobRecord.objects.filter(state="queued").update(state="finished", finished_at=long_ago)
+        JobRecord.objects.filter(state="scheduled").update(state="retrying")
         make_due()
         steps = []
         connection.connection.set_progress_handler(lambda: steps.append(1), 1000)
         assert housekeeping.prune() and housekeeping.dispatch()
+        assert DatabaseBackend([QueuePattern("*")]).count_suspects() == 0
         connection.connection.set_progress_handler(None, 0)
         return len(steps)
 
     long_ago = clock.now() - timedelta(days=2)
     few = steps_with(2000)
 
-    assert steps_with(8000) < 1.2 * few
+    assert steps_with(8000) < 1.1 * few

@@ -81,8 +81,7 @@ def claim(patterns: Sequence[QueuePattern], limit: int, worker: int) -> list[Cla
 
 def claim_suspect(patterns: Sequence[QueuePattern], worker: int) -> list[Claim]:
     """One job that has to run alone, if any waits."""
-    queues = recovery.suspects_by_queue(patterns)
-    waiting = JobRecord.objects.filter(recovery.IS_SUSPECT, queue_name__in=queues)
+    waiting = recovery.suspects().filter(queue__in=recovery.suspects_by_queue(patterns))
     for pk in waiting.order_by("finished_at").values_list("pk", flat=True)[:10]:
         with locked(JobRecord, [pk], recovery.IS_SUSPECT) as rows:
             rows.update(

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Collection, Sequence
 
 from django.db.models import Count, F, Q, QuerySet
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Trim
 
 from django_activejob.adapters.backend import Departure
 from django_activejob.core import clock
@@ -73,9 +73,13 @@ def put_back(rows: QuerySet) -> None:
     rows.exclude(deaths=None).update(state=State.RETRYING, finished_at=clock.now(), **free)
 
 
+def suspects() -> QuerySet:
+    # Given the bare column, SQLite would take its index, and read every job that awaits a retry.
+    return JobRecord.objects.filter(IS_SUSPECT).annotate(queue=Trim("queue_name"))
+
+
 def suspects_by_queue(patterns: Sequence[QueuePattern]) -> Counter[str]:
-    suspects = JobRecord.objects.filter(IS_SUSPECT)
-    counts = suspects.values_list("queue_name").annotate(jobs=Count("*")).order_by()
+    counts = suspects().values_list("queue").annotate(jobs=Count("*")).order_by()
     return Counter({name: n for name, n in counts if any(each.matches(name) for each in patterns)})
 
 
