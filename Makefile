@@ -1,6 +1,7 @@
 PYTHON ?= python3.10
 PORT ?= 8000
-PYTEST = .venv/bin/pytest --numprocesses auto --maxprocesses 4
+# More than there are cores, since many tests mostly wait. Bytecode is cached for what they start.
+PYTEST = PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 5
 DJANGO_LTS = Django==3.2.13
 
 .PHONY: demo test test-quick test-lts lint benchmark soak

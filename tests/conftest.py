@@ -1,5 +1,6 @@
 import logging
 import os
+import zlib
 from contextlib import ExitStack
 
 import django
@@ -25,6 +26,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "postgresql_project" in item.fixturenames:
             item.add_marker("server")
+    # Mixed, so that tests which wait run beside tests which compute, and no slow file comes last.
+    items.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
 
 
 def pytest_report_header():

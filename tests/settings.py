@@ -1,10 +1,13 @@
 """Settings for the tests, and for the processes that they start."""
+import atexit
+import gc
 import json
 import os
 
 import pymysql
 
 pymysql.install_as_MySQLdb()
+atexit.register(gc.freeze)  # Saves each of hundreds of processes a last collection.
 
 SECRET_KEY = "tests"
 ROOT_URLCONF = "tests.sample.urls"

@@ -169,7 +169,7 @@ class JobRecordAdmin(admin.ModelAdmin):
             (_("Enqueued"), record.enqueued_at),
             (_("Next retry") if is_retrying else _("Due"), record.scheduled_at),
             (_("Started"), record.started_at if record.state == State.RUNNING else None),
-            (_("Ended"), record.finished_at),
+            (_("Ended"), None if is_retrying else record.finished_at),
         ]
         return {
             **self.admin_site.each_context(request),

@@ -2,6 +2,7 @@
 
 This thread never waits for the database, so it heeds a signal whatever state that is in.
 """
+import gc
 import multiprocessing
 import signal
 import time
@@ -73,6 +74,7 @@ class Supervisor:
             job_connection().alias,
             "Exiting when no job is due." if self._plan.burst else "Stop with Ctrl-C.",
         )
+        gc.freeze()  # Collecting what Django has loaded would copy its pages into each fork.
         self._start_processes(self._places)
         self._staff.start()
         while self._children or not self._is_over():
@@ -119,7 +121,7 @@ class Supervisor:
                 logger.warning("Worker process %d %s.", child.process.pid, how)
                 if not child.desk.held:
                     self._start_from = time.monotonic() + PAUSE_AFTER_A_FALSE_START
-                    self._false_starts += code > 0 and not child.desk.pulse_at
+                    self._false_starts += code > 0 and not child.desk.turned_at
             elif not (child.is_extra or child.desk.is_stopping):
                 self._places -= 1
 

@@ -41,10 +41,10 @@ def test_it_exits_with_zero_only_while_a_worker_on_this_host_is_there(any_projec
     wait_until(lambda: not is_healthy(), timeout=10)
 
 
-def test_a_busy_worker_is_healthy_and_one_that_is_frozen_or_stopping_is_not(project):
-    project.lose_workers_after(2)
+def test_a_busy_worker_is_healthy_and_one_that_is_frozen_or_stopping_is_not(postgresql_project):
+    postgresql_project.lose_workers_after(2)
     perform_all_later(HoldsTheGIL("gil", 3), Hold())
-    worker = project.start_worker()
+    worker = postgresql_project.start_worker()
     ledger.wait_for("gil started")
     let_pass(1.5)
     assert not is_healthy() and operations.live_workers()  # Its supervisor goes on beating.

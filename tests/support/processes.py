@@ -9,8 +9,6 @@ from pathlib import Path
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
-# Without cached bytecode, each process would take twice as long to start.
-_PYTHON_OPTIONS = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def is_running(pid):
@@ -38,7 +36,7 @@ class Process:
         self._popen = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**os.environ, "PYTHONPATH": python_path, **_PYTHON_OPTIONS, **env},
+            env={**os.environ, "PYTHONPATH": python_path, "PYTHONUNBUFFERED": "1", **env},
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=self._log,

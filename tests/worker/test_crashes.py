@@ -3,7 +3,6 @@ import os
 import random
 import signal
 import time
-from contextlib import suppress
 
 import pytest
 from django.db.models import F
@@ -16,7 +15,7 @@ from tests.sample.models import Tally
 from tests.support import ledger
 from tests.support.processes import is_running
 from tests.support.project import jobs_command, record_of, states, wait_for_states, worker_pids
-from tests.support.waiting import wait_until
+from tests.support.waiting import let_pass, wait_until
 
 CRASHED = "django_activejob.errors.WorkerCrashed"
 
@@ -105,13 +104,13 @@ def test_when_only_the_supervisor_is_killed_its_processes_finish_up_and_leave(an
     assert states() == {"finished": 31, "queued": 1}
 
 
-def test_an_orphans_long_job_is_over_before_anyone_reruns_it(project):
-    project.lose_workers_after(2)
+def test_an_orphans_long_job_is_over_before_anyone_reruns_it(postgresql_project):
+    postgresql_project.lose_workers_after(2)
     Hold.perform_later()
-    worker = project.start_worker()
+    worker = postgresql_project.start_worker()
     ledger.wait_for("held started")
     [pid] = worker_pids()
-    project.start_worker()
+    postgresql_project.start_worker()
 
     worker.signal(signal.SIGKILL)
 
@@ -133,10 +132,10 @@ def test_a_job_that_kills_its_process_fails_alone_and_those_beside_it_finish(any
 
 
 @pytest.mark.parametrize("how", ["exit", "segfault"])
-def test_three_deaths_fail_a_job_past_its_rules_and_a_person_can_retry_it(project, how):
+def test_three_deaths_fail_a_job_past_its_rules_and_a_person_can_retry_it(postgresql_project, how):
     job = Poison.perform_later(how)
 
-    output = project.drain()
+    output = postgresql_project.drain()
 
     assert ledger.read() == ["poison"] * 3 + ["WorkerCrashed"]
     assert f"ERROR Failed {job.job_name}" in output
@@ -144,33 +143,35 @@ def test_three_deaths_fail_a_job_past_its_rules_and_a_person_can_retry_it(projec
 
     ledger.write("mended")
     jobs_command("retry", job.job_id, "--no-input")
-    project.drain()
+    postgresql_project.drain()
     assert states() == {"finished": 1}
 
 
-def test_a_job_whose_last_callback_kills_too_still_ends(project):
+def test_a_job_whose_last_callback_kills_too_still_ends(postgresql_project):
     job = PoisonToTheEnd.perform_later()
 
-    project.drain()
+    postgresql_project.drain()
 
     assert (record_of(job).state, record_of(job).error_class) == ("failed", CRASHED)
 
 
-def test_a_job_that_takes_the_whole_tree_down_is_told_from_the_rest_of_its_batch(project):
-    project.lose_workers_after(0.6)
+def test_a_job_that_takes_the_whole_tree_down_is_told_from_the_rest_of_its_batch(
+    postgresql_project,
+):
+    postgresql_project.lose_workers_after(0.6)
     perform_all_later([*(Noop() for _ in range(30)), Poison("tree"), *(Noop() for _ in range(9))])
 
     codes = []
     while codes[-1:] != [0] and len(codes) < 9:
         wait_until(lambda: not operations.live_workers())
-        codes.append(project.manage("runjobs", "--burst", "--processes=1").wait())
+        codes.append(postgresql_project.manage("runjobs", "--burst", "--processes=1").wait())
 
     assert (codes, states()) == ([-9] * 4 + [0], {"finished": 39, "failed": 1})
 
 
-def test_a_suspect_that_a_stop_cuts_short_is_still_rerun_alone(project):
+def test_a_suspect_that_a_stop_cuts_short_is_still_rerun_alone(postgresql_project):
     job = Hold.perform_later()
-    worker = project.start_worker("--threads=2", "--shutdown-timeout=0")
+    worker = postgresql_project.start_worker("--threads=2", "--shutdown-timeout=0")
     ledger.wait_for("held started")
     os.kill(worker_pids()[0], signal.SIGKILL)
     wait_until(lambda: ledger.read().count("held started") == 2)
@@ -184,18 +185,18 @@ def test_a_suspect_that_a_stop_cuts_short_is_still_rerun_alone(project):
 
 def test_across_fifty_kills_each_atomic_jobs_writes_happen_exactly_once(any_project):
     chance, enqueued, killed = random.Random(3), 0, set()
-    worker = any_project.start_worker("--processes=2", "--threads=2", "-v1")
+    worker = any_project.start_worker("--processes=2", "--threads=2")
     busy = WorkerRecord.objects.filter(pk__in=JobRecord.objects.values("worker"), threads=2)
 
     while len(killed) < 50:
         if states().get("queued", 0) < 40:
             numbers = range(enqueued, enqueued + 40)
-            enqueued += perform_all_later(Tallies(n, chance.random() / 200) for n in numbers)
-        if victims := sorted(set(busy.values_list("pid", flat=True)) - killed):
-            time.sleep(chance.random() / 50)  # The moment is to be random.
-            with suppress(ProcessLookupError):
-                os.kill(victim := chance.choice(victims), signal.SIGKILL)
-                killed.add(victim)
+            enqueued += perform_all_later(Tallies(n, chance.random() / 50) for n in numbers)
+        victims = sorted(set(busy.values_list("pid", flat=True)) - killed)
+        let_pass(chance.random() / 25)
+        if victims:
+            os.kill(victim := chance.choice(victims), signal.SIGKILL)
+            killed.add(victim)
 
     wait_for_states(finished=enqueued)
     assert sorted(Tally.objects.values_list("number", flat=True)) == list(range(enqueued))

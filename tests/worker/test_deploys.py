@@ -116,14 +116,16 @@ class Tells(Hold):
     assert len({pid for _, pid in users}) == 4 and len(dict(users)) == len(users)
 
 
-def test_reload_follows_each_change_survives_a_syntax_error_and_leaves_no_orphan(project, tmp_path):
+def test_reload_follows_each_change_survives_a_syntax_error_and_leaves_no_orphan(
+    postgresql_project, tmp_path
+):
     lazy = (
         "from tests.sample.jobs import Note\nNote.perform = lambda self: ledger.write(answer())\n"
     )
     lazy += "from tests.support import ledger\ndef answer():\n"
     lazy += "    from shop import helper\n    return helper.ANSWER\n"
     path, installed = release(tmp_path, jobs=lazy, helper="ANSWER = 1")
-    worker = project.start_worker(path, "--reload", settings=installed)
+    worker = postgresql_project.start_worker(path, "--reload", settings=installed)
     seen = set(worker_pids())
 
     def expect_after_restart(answer):
@@ -144,9 +146,9 @@ def test_reload_follows_each_change_survives_a_syntax_error_and_leaves_no_orphan
     wait_until(lambda: not any(map(is_running, seen)))
 
 
-def test_under_reload_ctrl_c_lets_the_running_job_end(project):
+def test_under_reload_ctrl_c_lets_the_running_job_end(postgresql_project):
     Hold.perform_later()
-    worker = project.start_worker("--reload")
+    worker = postgresql_project.start_worker("--reload")
     ledger.wait_for("held started")
 
     worker.signal_group(signal.SIGINT)

@@ -129,7 +129,7 @@ def test_hosts_whose_clocks_differ_by_minutes_do_not_take_each_other_for_dead(
     assert_nobody_was_taken_for_dead(workers, jobs=2)
 
 
-def test_a_worker_is_judged_by_its_own_period_and_only_after_a_chance_to_beat(project):
+def test_a_worker_is_judged_by_its_own_period_and_only_after_a_chance_to_beat(postgresql_project):
     details = {"hostname": "a", "pid": 1, "threads": 1, "started_at": timezone.now()}
     silences = {"long period": (600, 300), "silent so far": (600, 9000), "dead": (1, 2)}
     for pk, (name, (lost_after, silent_for)) in enumerate(silences.items(), start=1):
@@ -138,7 +138,7 @@ def test_a_worker_is_judged_by_its_own_period_and_only_after_a_chance_to_beat(pr
         job = Note.perform_later(name)
         JobRecord.objects.filter(job_id=job.job_id).update(state="running", worker=pk)
 
-    project.start_worker(settings={"ACTIVEJOB": {"WORKER_LOST_AFTER": 1}})
+    postgresql_project.start_worker(settings={"ACTIVEJOB": {"WORKER_LOST_AFTER": 1}})
 
     wait_for_states(running=2, finished=1)
     assert ledger.read() == ["dead"]

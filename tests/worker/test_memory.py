@@ -54,10 +54,10 @@ def test_max_memory_replaces_a_process_between_jobs_and_repeats_none(any_project
     assert "it has grown to" in output and "Put back" not in output
 
 
-def test_max_memory_never_cuts_a_long_job_short(project):
+def test_max_memory_never_cuts_a_long_job_short(postgresql_project):
     perform_all_later([Hold(), *map(Leaks, range(20))])
 
-    project.start_worker("--max-memory=150", "--threads=2", "--shutdown-timeout=0")
+    postgresql_project.start_worker("--max-memory=150", "--threads=2", "--shutdown-timeout=0")
     wait_for_states(running=1, finished=20)
     ledger.write("go")
 

@@ -111,16 +111,16 @@ def test_a_second_signal_gets_through_while_the_database_is_silent(server_projec
     assert "left for the next worker to recover" in worker.succeed()
 
 
-def test_a_thread_that_a_job_left_behind_does_not_hold_up_the_end(project):
+def test_a_thread_that_a_job_left_behind_does_not_hold_up_the_end(postgresql_project):
     LeavesAThread.perform_later()
 
-    project.drain("--shutdown-timeout=0.2")
+    postgresql_project.drain("--shutdown-timeout=0.2")
 
     assert states() == {"finished": 1}
 
 
-def test_a_process_that_is_told_to_stop_on_its_own_is_replaced(project):
-    project.start_worker()
+def test_a_process_that_is_told_to_stop_on_its_own_is_replaced(postgresql_project):
+    postgresql_project.start_worker()
     [first] = worker_pids()
 
     os.kill(first, signal.SIGTERM)
@@ -128,26 +128,26 @@ def test_a_process_that_is_told_to_stop_on_its_own_is_replaced(project):
     wait_until(lambda: first not in worker_pids())
 
 
-def test_processes_that_cannot_start_are_a_fatal_stop(project, tmp_path):
+def test_processes_that_cannot_start_are_a_fatal_stop(postgresql_project, tmp_path):
     (tmp_path / "doomed.py").write_text(
         "import os\nfrom tests.settings import *\n"
         "os.register_at_fork(after_in_child=lambda: os._exit(7))\n"
     )
 
-    worker = project.start_worker(f"--pythonpath={tmp_path}", "--settings=doomed")
+    worker = postgresql_project.start_worker(f"--pythonpath={tmp_path}", "--settings=doomed")
 
     assert worker.wait() == 1
     assert "CommandError: Worker processes fail as they start" in worker.output
 
 
-def test_a_fault_in_the_supervisor_stops_it_cleanly_but_not_with_zero(project, tmp_path):
+def test_a_fault_in_the_supervisor_stops_it_cleanly_but_not_with_zero(postgresql_project, tmp_path):
     (tmp_path / "faulty.py").write_text(
         "from django.db.models.signals import pre_delete\nfrom tests.settings import *\n"
         "pre_delete.connect(lambda **details: 1 / 0, weak=False)\n"
     )
-    project.lose_workers_after(3)
+    postgresql_project.lose_workers_after(3)
     Hold.perform_later()
-    worker = project.start_worker(f"--pythonpath={tmp_path}", "--settings=faulty")
+    worker = postgresql_project.start_worker(f"--pythonpath={tmp_path}", "--settings=faulty")
     ledger.wait_for("held started")
     details = {"hostname": "a", "pid": 1, "threads": 1, "started_at": timezone.now()}
     WorkerRecord.objects.create(pk=1, heartbeat=0, lost_after=0, **details)

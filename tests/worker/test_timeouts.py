@@ -187,11 +187,13 @@ def test_the_queries_with_which_a_job_cleans_up_are_not_cancelled(any_project):
 
 
 @pytest.mark.parametrize("how", ["in_c_with_the_gil", "in_a_program", "blocking_its_loop"])
-def test_a_job_that_will_not_stop_is_killed_and_only_then_do_its_rules_apply(project, how):
+def test_a_job_that_will_not_stop_is_killed_and_only_then_do_its_rules_apply(
+    postgresql_project, how
+):
     job = StuckOnce.perform_later(how)
     Note.perform_later()
 
-    project.start_worker("--shutdown-timeout=600")
+    postgresql_project.start_worker("--shutdown-timeout=600")
 
     wait_for_states(finished=2, timeout=15)
     assert "first process is running: False" in ledger.read()
@@ -219,9 +221,9 @@ def test_with_threads_stuck_jobs_free_their_slots_and_the_job_beside_them_finish
     assert ledger.read().count("beside started") == 1
 
 
-def test_a_job_beside_one_that_holds_the_gil_goes_back_blameless(project):
+def test_a_job_beside_one_that_holds_the_gil_goes_back_blameless(postgresql_project):
     beside = Hold.perform_later()
-    project.start_worker("--threads=2", "--shutdown-timeout=0.5")
+    postgresql_project.start_worker("--threads=2", "--shutdown-timeout=0.5")
     ledger.wait_for("held started")
 
     stuck = Stuck.perform_later("in_c_with_the_gil")
@@ -234,19 +236,19 @@ def test_a_job_beside_one_that_holds_the_gil_goes_back_blameless(project):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_a_timeout_that_falls_as_a_job_ends_never_lands_in_the_next(project, threads):
+def test_a_timeout_that_falls_as_a_job_ends_never_lands_in_the_next(postgresql_project, threads):
     perform_all_later(job for n in range(300) for job in (JustInTime(n / 150_000), Unhurried()))
 
-    output = project.drain(f"--threads={threads}", "-v0")
+    output = postgresql_project.drain(f"--threads={threads}", "-v0")
 
     assert set(states()) <= {"finished", "failed"} and "Worker process" not in output
     failures = JobRecord.objects.filter(state="failed").values_list("job_class", "error_class")
     assert set(failures) == {(JustInTime.job_name, TIMEOUT)}
 
 
-def test_a_timeout_leaves_no_lock_of_logging_or_of_imports_held(project):
+def test_a_timeout_leaves_no_lock_of_logging_or_of_imports_held(postgresql_project):
     perform_all_later(Chatters() for _ in range(150))
 
-    output = project.drain("--threads=4", "--shutdown-timeout=0", "-v0")
+    output = postgresql_project.drain("--threads=4", "--shutdown-timeout=0", "-v0")
 
     assert states() == {"failed": 150} and "Replacing" not in output
