@@ -3,7 +3,7 @@ import signal
 
 from django.utils import timezone
 
-from django_activejob import ApplicationJob, perform_all_later
+from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
 from tests.sample.jobs import Hold, Noop, Note
@@ -42,7 +42,7 @@ def start_holding(project, *names, **options):
 def assert_nobody_was_taken_for_dead(workers, jobs):
     ledger.write("go")
     wait_for_states(finished=jobs)
-    assert len(ledger.read()) == len(set(ledger.read()))
+    assert all(ledger.read().count(entry) == 1 for entry in ledger.read() if entry != "go")
     assert not any("stopped answering" in worker.output for worker in workers)
 
 
@@ -83,6 +83,21 @@ def test_a_frozen_workers_late_result_changes_nothing_and_it_starts_no_claimed_j
     wait_until(lambda: len(worker_pids()) == 3)  # It has a new process, and is back at work.
 
 
+def test_a_process_starts_no_job_while_its_heartbeat_is_stale(postgresql_project):
+    postgresql_project.lose_workers_after(PERIOD)
+    worker = postgresql_project.start_worker()
+    worker_pids()
+    worker.signal(signal.SIGSTOP)  # Only the supervisor.
+    wait_until(lambda: not operations.live_workers())
+
+    Note.perform_later()
+    let_pass(1)
+    assert ledger.read() == []
+
+    worker.signal(signal.SIGCONT)
+    ledger.wait_for("ran")
+
+
 def test_after_an_outage_longer_than_the_period_no_live_worker_is_taken_for_dead(server_project):
     server_project.lose_workers_after(PERIOD)
     workers = start_holding(server_project, "a", "b")
@@ -106,6 +121,12 @@ def test_a_job_that_holds_sqlites_lock_for_five_periods_gets_nobody_declared_dea
     ledger.wait_for("lock started")
 
     let_pass(5)
+    slower, quicker = workers
+    slower.signal_group(signal.SIGSTOP)
+    ledger.write("go")
+    quicker.wait_for_output("can be used again")
+    let_pass(1)
+    slower.signal_group(signal.SIGCONT)
 
     assert_nobody_was_taken_for_dead(workers, jobs=2)
     assert [each.output.count("Waiting for the job tables") for each in workers] == [1, 1]
