@@ -57,10 +57,14 @@ def test_each_pages_python_runs(project, page, monkeypatch, settings):
     assert checks.run_checks(tags=["activejob"]) == []
 
 
-@pytest.mark.parametrize(
-    "line",
-    [line for page in PAGES for block in blocks(page, "console") for line in block.splitlines()],
-)
+def command_lines(page):
+    for block in blocks(page, "console"):
+        yield from block.splitlines()
+    for block in blocks(page, "ini") + blocks(page, "yaml"):
+        yield from re.findall(r"python manage\.py .*", re.sub(r'[]",]', "", block))
+
+
+@pytest.mark.parametrize("line", [line for page in PAGES for line in command_lines(page)])
 def test_each_command_line_is_accepted(line):
     python, script, name, *arguments = shlex.split(line)
 
@@ -75,4 +79,4 @@ def test_each_link_leads_somewhere(page):
         target = page.parent / path
         assert target.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("`", "")
