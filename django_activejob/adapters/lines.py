@@ -1,4 +1,5 @@
 """Know since when a connection has been waiting for its database, so that others can step in."""
+import math
 import sys
 import time
 from contextlib import contextmanager, suppress
@@ -55,7 +56,7 @@ class Line(DatabaseErrorWrapper):
         for began, function in self.calls[-1:]:
             if function not in _INTERLEAVED:
                 return began
-        return float("inf")
+        return math.inf
 
     @property
     def is_connecting(self) -> bool:

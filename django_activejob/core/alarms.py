@@ -1,4 +1,5 @@
 """One thread that keeps time for all, since starting a timer costs more than a quick job does."""
+import math
 import os
 import threading
 import time
@@ -16,7 +17,7 @@ class AlarmClock:
     def __init__(self) -> None:
         self._alarms: dict[Alarm, float] = {}
         self._changed: SimpleQueue[None] = SimpleQueue()
-        self._wakes_at = float("inf")
+        self._wakes_at = math.inf
         threading.Thread(target=self._keep_time, name="alarm clock", daemon=True).start()
 
     def set(self, alarm: Alarm, at: float) -> None:
@@ -30,7 +31,7 @@ class AlarmClock:
 
     def _keep_time(self) -> None:
         while True:
-            self._wakes_at = float("inf")
+            self._wakes_at = math.inf
             now = time.monotonic()
             wakes_at = now + 1
             for alarm, at in self._alarms.copy().items():

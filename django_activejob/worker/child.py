@@ -1,5 +1,6 @@
 """The supervisor's hold on one worker process."""
 import math
+import multiprocessing
 import os
 import secrets
 import time
@@ -9,7 +10,7 @@ from django_activejob.adapters.backend import Departure, Queue
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.processes import kill_with_descendants
-from django_activejob.worker import launch
+from django_activejob.worker import console, launch
 from django_activejob.worker.desk import Desk, Seat
 from django_activejob.worker.plan import Plan
 
@@ -19,7 +20,8 @@ FROZEN_AFTER = 1
 
 
 class Child:
-    def __init__(self, plan: Plan, context: Any, is_extra: bool) -> None:
+    def __init__(self, plan: Plan, is_extra: bool) -> None:
+        context = _context()
         self.worker_id = secrets.randbits(62) + 1
         self.is_extra = is_extra
         self.threads = 1 if is_extra else plan.threads
@@ -31,7 +33,7 @@ class Child:
         self._plan = plan
         self._seats = context.RawArray(Seat, self.threads)
         self._timed_out: set[int] = set()
-        self._kill_at = float("inf")
+        self._kill_at = math.inf
         self._was_killed = False
         post = launch.Post(plan, self.worker_id, os.getpid(), is_extra, self.desk, self._seats)
         self.process = context.Process(target=launch.main, args=[post])
@@ -49,22 +51,18 @@ class Child:
 
     def review(self) -> None:
         """Retire it or kill it, if it has come to that."""
-        now = time.monotonic()
-        running = [(seat.ticket, seat.deadline) for seat in self._seats]
-        overdue = {
-            ticket for ticket, deadline in running if ticket and now > deadline + TIMEOUT_GRACE
-        }
+        now, grace = time.monotonic(), self._plan.shutdown_timeout
+        seats = [(seat.ticket, seat.deadline) for seat in self._seats]
+        overdue = {ticket for ticket, due in seats if ticket and now > due + TIMEOUT_GRACE}
         self._timed_out |= overdue
         if overdue:
-            self._retire("a job is still running after its timeout", self._plan.shutdown_timeout)
+            self._retire("a job is still running after its timeout", grace)
         elif self.is_lost:
-            self._retire(
-                "it was taken for dead, so its results are void", self._plan.shutdown_timeout
-            )
+            self._retire("it was taken for dead, so its results are void", grace)
         elif self.desk.outgrew:
-            self._retire(f"it has grown to {self.desk.outgrew} MB", float("inf"))
+            self._retire(f"it has grown to {self.desk.outgrew} MB", math.inf)
         if self.desk.is_done:  # Only threads that its jobs left behind can be keeping it.
-            self._kill_at = min(self._kill_at, now + self._plan.shutdown_timeout)
+            self._kill_at = min(self._kill_at, now + grace)
         if now >= self._kill_at or overdue and self._has_nothing_to_lose_but(overdue):
             self.kill()
 
@@ -77,11 +75,8 @@ class Child:
     def take_back_claims(self, queue: Queue) -> None:
         """Release the jobs that it has not started, if a job holds the GIL so that it cannot."""
         desk = self.desk
-        if (
-            desk.void_before < desk.pulse_at
-            and self._is_frozen
-            and desk.held > len(self._running())
-        ):
+        has_just_frozen = self._is_frozen and desk.void_before < desk.pulse_at
+        if has_just_frozen and desk.held > len(self._running()):
             desk.void_before = math.inf  # A runner takes its seat first, and then looks at this.
         if desk.void_before == math.inf:
             queue.release(keep={*self._running(), *desk.recent})
@@ -106,3 +101,9 @@ class Child:
     def _has_nothing_to_lose_but(self, overdue: set[int]) -> bool:
         """A process whose job holds the GIL cannot store the results that it has left."""
         return self._running() <= overdue and (self.desk.held <= len(overdue) or self._is_frozen)
+
+
+def _context() -> Any:
+    # The thread that empties a logging queue would not survive a fork.
+    may_fork = multiprocessing.get_start_method() == "fork" and not console.is_queued()
+    return multiprocessing.get_context("fork" if may_fork else "spawn")

@@ -4,11 +4,12 @@ from types import TracebackType
 
 from django import db
 
+from django_activejob.core.events import logger
 from django_activejob.text import one_line
 
 
 class Outage:
-    """Swallows database errors in its ``with`` block. The supervisor reports them, once for all."""
+    """Swallows database errors in its ``with`` block."""
 
     def __init__(self) -> None:
         self.is_on = False
@@ -35,3 +36,17 @@ class Outage:
         with suppress(db.Error):
             db.connections.close_all()
         return True
+
+
+class OutageLog:
+    """The supervisor's, so that an outage gets one line however many threads run into it."""
+
+    def __init__(self) -> None:
+        self._is_on = False
+
+    def note(self, trouble: str) -> None:
+        if trouble and not self._is_on:
+            logger.warning("Waiting for the job tables: %s", trouble)
+        elif self._is_on and not trouble:
+            logger.warning("The job tables can be used again.")
+        self._is_on = bool(trouble)

@@ -34,7 +34,7 @@ class WorkerProcess:
         self._queue = backend_for(post.plan).queue_of(post.worker_id)
         self._clerk = Clerk(self._queue, len(post.seats), shift=self)
         self._lookout = Lookout()
-        self._orphan_leaves_at = float("inf")
+        self._orphan_leaves_at = math.inf
         self._forks = Forks()
         self._shared_thread = SharedThread(self._watched_connections)
         self._recent, self._places_in_recent = post.desk.recent, itertools.cycle(range(RECENT_JOBS))

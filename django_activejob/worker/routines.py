@@ -1,4 +1,5 @@
 """Threads that do something every so often."""
+import math
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -22,7 +23,7 @@ class Chore:
     def do_if_due(self) -> None:
         if time.monotonic() < self.due_at:
             return
-        self.due_at = float("inf")  # So that a call of hurry() meanwhile can be told.
+        self.due_at = math.inf  # So that a call of hurry() meanwhile can be told.
         try:
             self.has_more = bool(self.work())
         except BaseException:

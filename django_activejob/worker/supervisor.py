@@ -3,7 +3,6 @@
 This thread never waits for the database, so it heeds a signal whatever state that is in.
 """
 import gc
-import multiprocessing
 import signal
 import time
 from multiprocessing.connection import wait
@@ -14,8 +13,9 @@ from django.core.cache import close_caches
 from django_activejob.core.events import logger
 from django_activejob.errors import ActiveJobError
 from django_activejob.models.base import job_connection
-from django_activejob.worker import console, launch
+from django_activejob.worker import launch
 from django_activejob.worker.child import Child
+from django_activejob.worker.outages import OutageLog
 from django_activejob.worker.plan import Plan
 from django_activejob.worker.reloading import has_lost_its_reloader
 from django_activejob.worker.staff import Staff
@@ -28,7 +28,7 @@ LAST_WRITES_MAY_TAKE = 3.0
 
 
 class CannotStart(ActiveJobError):
-    pass
+    """Worker processes keep failing before they have looked for a job."""
 
 
 class Supervisor:
@@ -36,19 +36,13 @@ class Supervisor:
         self._plan = plan
         self._children: tuple[Child, ...] = ()  # Replaced, not changed: other threads read it.
         self._staff = Staff(plan, lambda: self._children)
-        # The thread that empties a logging queue would not survive a fork.
-        may_fork = (
-            multiprocessing.get_context().get_start_method() == "fork" and not console.is_queued()
-        )
-        self._context = multiprocessing.get_context("fork" if may_fork else "spawn")
-        self._places = (
-            plan.processes
-        )  # In a burst, a process that runs out of jobs gives up its own.
+        # In a burst, a process that runs out of jobs gives up its place.
+        self._places = plan.processes
         self._start_from = 0.0
         self._false_starts = 0
         self._stop_requests = 0
         self._has_said_stopping = False
-        self._has_said_waiting = False
+        self._outage_log = OutageLog()
         self._fetching: set[int] = set()
         self._failure: BaseException | None = None
 
@@ -144,7 +138,7 @@ class Supervisor:
         db.connections.close_all()
         close_caches()
         for is_extra in [False] * regular + [True] * extra:
-            self._children += (Child(self._plan, self._context, is_extra),)
+            self._children += (Child(self._plan, is_extra),)
         if self._stop_requests:  # The signal came before they could be told.
             for child in self._children:
                 child.stop(self._plan.shutdown_timeout)
@@ -173,12 +167,7 @@ class Supervisor:
                 self._plan.shutdown_timeout,
             )
         troubles = (child.desk.trouble.decode(errors="ignore") for child in self._children)
-        trouble = next(filter(None, troubles), self._staff.trouble)
-        if trouble and not self._has_said_waiting:
-            logger.warning("Waiting for the job tables: %s", trouble)
-        elif self._has_said_waiting and not trouble:
-            logger.warning("The job tables can be used again.")
-        self._has_said_waiting = bool(trouble)
+        self._outage_log.note(next(filter(None, troubles), self._staff.trouble))
 
     def _see_to_last_writes(self) -> None:
         give_up_at = time.monotonic() + LAST_WRITES_MAY_TAKE
