@@ -92,13 +92,14 @@ class WorkerProcess:
             db.connections.close_all()
 
     def _keep_the_books(self) -> None:
-        self._forks.lines.append(self._lookout.watch_queue_line())
+        self._forks.watch([self._lookout.watch_queue_line()])
         self._clerk.work()
 
     def _run_jobs(self, seat: Seat) -> None:
         runner = Runner(self._watched_connections(), partial(setattr, seat, "deadline"))
         while (offer := self._clerk.next_claim()) is not None:
             claim, claimed_at = offer
+            self._forks.make_way()
             seat.deadline, seat.ticket = math.inf, claim.ticket
             if not self.may_start(claimed_at):
                 seat.ticket = 0
@@ -114,7 +115,7 @@ class WorkerProcess:
     def _watched_connections(self) -> ThreadConnections:
         connections = ThreadConnections()
         self._lookout.watch_job_lines(connections.lines)
-        self._forks.lines += connections.lines
+        self._forks.watch(connections.lines)
         return connections
 
     def _stop_if_too_large(self) -> None:

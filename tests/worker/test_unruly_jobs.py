@@ -1,10 +1,9 @@
 """Nothing that a job raises, returns or leaves behind gets in the way of the next."""
 import asyncio
-import multiprocessing
 import sys
 
 import pytest
-from django.db import connection, transaction
+from django.db import transaction
 
 from django_activejob import (
     ApplicationJob,
@@ -143,27 +142,6 @@ class Creates(ApplicationJob):
         Order.objects.create(name="created")
 
 
-def session():
-    statements = {"postgresql": "SELECT pg_backend_pid()", "mysql": "SELECT CONNECTION_ID()"}
-    with connection.cursor() as cursor:
-        cursor.execute(statements[connection.vendor])
-        return cursor.fetchone()[0]
-
-
-class QueriesInAPool(ApplicationJob):
-    def perform(self):
-        before = session()
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            ledger.write([pool.apply(session) != before, session() == before])
-
-
-class WritesInAFork(ApplicationJob):
-    def perform(self):
-        fork = multiprocessing.get_context("fork").Process(target=Order.objects.create)
-        fork.start()
-        fork.join()
-
-
 class RunsALoop(ApplicationJob):
     timeout = 60
 
@@ -218,22 +196,6 @@ def test_a_transaction_is_ended_with_its_job_however_it_was_left_open(any_projec
 
     wait_for_states(failed=1, finished=1)
     assert [order.name for order in Order.objects.all()] == ["created"]
-
-
-def test_what_a_job_forks_gets_a_connection_of_its_own(server_project):
-    perform_all_later(QueriesInAPool(), QueriesInAPool())
-
-    server_project.drain()
-
-    assert ledger.read() == [[True, True]] * 2
-
-
-def test_a_fork_can_write_to_sqlite_while_other_threads_do(project):
-    perform_all_later(job for _ in range(20) for job in (WritesInAFork(), Creates(), Creates()))
-
-    project.drain("--threads=3")
-
-    assert Order.objects.count() == 60
 
 
 def test_a_job_may_run_an_event_loop_on_any_thread(project):

@@ -39,13 +39,13 @@ class Faults:
                 self._hit([pid])
 
     def kill_tree(self, index):
-        self._replace(index, lambda worker: worker.signal_group(signal.SIGKILL), code=-9)
+        self._replace(index, lambda worker: worker.signal_group(signal.SIGKILL), codes=[-9])
 
     def kill_supervisor(self, index):
-        self._replace(index, lambda worker: worker.signal(signal.SIGKILL), code=-9)
+        self._replace(index, lambda worker: worker.signal(signal.SIGKILL), codes=[-9])
 
     def stop(self, index):
-        self._replace(index, lambda worker: worker.signal(signal.SIGTERM), code=0)
+        self._replace(index, lambda worker: worker.signal(signal.SIGTERM), codes=[0])
 
     def stop_twice(self, index):
         def twice(worker):
@@ -53,7 +53,7 @@ class Faults:
             worker.wait_for_output("Stopping.")
             worker.signal(signal.SIGTERM)
 
-        self._replace(index, twice, code=0)
+        self._replace(index, twice, codes=[0, -15])  # The second may come as Python shuts down.
 
     def freeze(self, index):
         worker, began = self.workers[index], time.monotonic()
@@ -78,14 +78,14 @@ class Faults:
         self._project.server.end_sessions()
         self.outages.append((began, time.monotonic()))
 
-    def _replace(self, index, end, code):
+    def _replace(self, index, end, codes):
         worker = self.workers[index]
         worker.signal(signal.SIGSTOP)  # So that it starts no process which is not counted.
         pids = children_of(worker.pid)
         worker.signal(signal.SIGCONT)
         end(worker)
         self._hit(pids)
-        assert worker.wait() == code, worker.output
+        assert worker.wait() in codes, worker.output
         self.workers[index] = self._start(index)
 
     def _hit(self, pids):
