@@ -84,8 +84,9 @@ def is_plain_finish(outcome: Outcome) -> bool:
 
 
 def _perform(store: Store, runner: Runner, job: ApplicationJob) -> Any:
-    in_time: Performer = partial(_perform_in_time, runner)
-    perform = perform_with_callbacks if job.timeout is None else in_time
+    perform: Performer = perform_with_callbacks
+    if job.timeout is not None:
+        perform = partial(_perform_in_time, runner)
     try:
         return perform_atomically(perform, store, job) if job.atomic else perform(job)
     finally:

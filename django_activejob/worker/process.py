@@ -58,7 +58,7 @@ class WorkerProcess:
     # What the clerk asks and tells.
 
     def is_stopping(self) -> bool:
-        return self._desk.is_stopping or os.getppid() != self._post.supervisor_pid
+        return self._desk.is_stopping or self._is_orphan()
 
     def may_start(self, claimed_at: float) -> bool:
         is_leased = time.monotonic() < self._desk.lease_until
@@ -123,11 +123,14 @@ class WorkerProcess:
         if most and (megabytes := _peak_megabytes()) > most:
             self._desk.outgrew, self._desk.is_stopping = megabytes, True
 
+    def _is_orphan(self) -> bool:
+        return os.getppid() != self._post.supervisor_pid
+
     def _pulse(self) -> None:
         self._desk.pulse_at = now = time.monotonic()
         if self._lookout.error:
             _give_up(self._lookout.error)
-        if os.getppid() != self._post.supervisor_pid:
+        if self._is_orphan():
             # With no heartbeat, its jobs will soon be given to others. By then they must be over.
             last_moment = min(now + self._post.plan.shutdown_timeout, self._desk.lease_until)
             self._orphan_leaves_at = min(self._orphan_leaves_at, last_moment)

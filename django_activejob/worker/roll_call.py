@@ -2,13 +2,12 @@
 import time
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, When
 
 from django_activejob.adapters.backend import Backend, Departure
 from django_activejob.core.events import logger
 from django_activejob.models import WorkerRecord
 from django_activejob.models.locking import locked
-from django_activejob.models.worker_record import DatabaseClock
 from django_activejob.text import one_line
 from django_activejob.worker.heartbeat import Heartbeat
 
@@ -47,14 +46,15 @@ class RollCall:
         of its intervals in which ours got through. Neither an outage nor a clock that jumps can
         bring about both.
         """
-        workers: QuerySet = WorkerRecord.objects.annotate(now=DatabaseClock())
+        is_silent = Case(When(WorkerRecord.is_alive(), then=False), default=True)
+        workers: QuerySet = WorkerRecord.objects.annotate(is_silent=is_silent)
         earlier, self._sightings, any_silent = self._sightings, {}, False
         for worker in workers.defer("queues"):
             sighting = earlier.get(worker.pk)
             if sighting is None or sighting.heartbeat != worker.heartbeat:
                 sighting = _Sighting(worker.heartbeat, time.monotonic())
             self._sightings[worker.pk] = sighting
-            if worker.now - worker.heartbeat <= worker.lost_after:
+            if not worker.is_silent:
                 continue
             any_silent = True
             if self._heartbeat.has_got_through_since(

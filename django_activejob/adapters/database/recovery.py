@@ -21,9 +21,8 @@ from django_activejob.text import class_path, counted, one_line
 
 IS_SUSPECT = Q(state=State.RETRYING, finished_at__isnull=False)
 MOST_DEATHS_ALONE = 3
-TIMED_OUT = (
-    "timed_out"  # In a row's counters: its process was killed, and its rules are yet to see.
-)
+# In a row's counters: its process was killed, and its rules are yet to see.
+TIMED_OUT = "timed_out"
 _LOST = "Its worker process died or froze. It will be run again alone, with no attempt used."
 
 
