@@ -8,14 +8,6 @@ from tests.sample.jobs import Noop, Rename
 from tests.sample.models import Order, Page, Ticket
 
 
-class ReadsFromALaggingReplica:
-    def db_for_read(self, model, **hints):
-        return "other"
-
-    def db_for_write(self, model, **hints):
-        return "default"
-
-
 def test_the_uri_names_the_model_and_the_escaped_key(project):
     page = Page.objects.create(path="a b/é")
 
@@ -75,7 +67,7 @@ def test_a_record_from_a_second_database_is_loaded_from_it(any_project):
 
 
 def test_neither_records_nor_jobs_are_read_from_a_replica(project):
-    project.configure(DATABASE_ROUTERS=[f"{__name__}.ReadsFromALaggingReplica"])
+    project.configure(DATABASE_ROUTERS=["tests.sample.routers.ReadsFromALaggingReplica"])
     Rename.perform_later(Order.objects.create())
 
     project.drain()

@@ -7,6 +7,7 @@ import time
 from django.db.models import F
 
 from django_activejob import ApplicationJob, after_discard, retry_on
+from tests.sample.jobs import Hold
 from tests.sample.models import Tally
 from tests.support import ledger
 
@@ -49,6 +50,10 @@ class Bumps(ApplicationJob):
     def perform(self, tally):
         ledger.write(tally.pk)
         Tally.objects.filter(pk=tally.pk).update(number=F("number") + 1)
+
+
+class HoldsTheLock(Hold):
+    atomic = True
 
 
 class HoldsTheGIL(ApplicationJob):

@@ -2,7 +2,6 @@
 import signal
 
 import pytest
-from django.db import connection
 
 from django_activejob.models import JobRecord
 from tests import settings
@@ -75,7 +74,6 @@ def test_jobs_that_an_old_worker_cannot_read_wait_for_a_new_one(any_project, tmp
 def test_no_connection_is_shared_although_an_app_queries_as_it_starts(
     server_project, tmp_path, method
 ):
-    session = "pg_backend_pid()" if connection.vendor == "postgresql" else "CONNECTION_ID()"
     path, installed = release(
         tmp_path,
         apps=f"""
@@ -83,13 +81,12 @@ import multiprocessing, os
 from django.apps import AppConfig
 from django.db import connections
 from tests.support import ledger
+from tests.support.sessions import session_id
 multiprocessing.set_start_method({method!r}, force=True)
 
 def tell():
-    for connection in connections.all():
-        cursor = connection.cursor()
-        cursor.execute("SELECT {session}")
-        ledger.write([cursor.fetchone()[0], os.getpid()])
+    for alias in connections:
+        ledger.write([session_id(alias), os.getpid()])
 
 class Shop(AppConfig):
     name = "shop"

@@ -4,24 +4,18 @@ import multiprocessing
 import threading
 from importlib import import_module
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import translation
 
 from django_activejob import ApplicationJob, perform_all_later
 from tests.sample.models import Order
 from tests.support import ledger
 from tests.support.project import states
+from tests.support.sessions import session_id
 
 FORKS = 20
 forking = multiprocessing.get_context("fork")
 forks_are_over = threading.Event()
-
-
-def session():
-    statements = {"postgresql": "SELECT pg_backend_pid()", "mysql": "SELECT CONNECTION_ID()"}
-    with connection.cursor() as cursor:
-        cursor.execute(statements[connection.vendor])
-        return cursor.fetchone()[0]
 
 
 def take_every_lock(name):
@@ -33,9 +27,9 @@ def take_every_lock(name):
 
 class QueriesInAPool(ApplicationJob):
     def perform(self):
-        before = session()
+        before = session_id()
         with forking.Pool(1) as pool:
-            ledger.write([pool.apply(session) != before, session() == before])
+            ledger.write([pool.apply(session_id) != before, session_id() == before])
 
 
 class Forks(ApplicationJob):

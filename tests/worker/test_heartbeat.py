@@ -7,7 +7,7 @@ from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
 from tests.sample.jobs import Hold, Noop, Note
-from tests.sample.unruly import HoldsTheGIL
+from tests.sample.unruly import HoldsTheGIL, HoldsTheLock
 from tests.support import ledger
 from tests.support.processes import is_running
 from tests.support.project import record_of, wait_for_states, worker_pids
@@ -25,10 +25,6 @@ class FailsLate(ApplicationJob):
         ledger.write("first" if is_first else "second")
         ledger.wait_for("go" if is_first else "go on")
         assert not is_first
-
-
-class HoldsTheLock(Hold):
-    atomic = True
 
 
 def start_holding(project, *names, **options):

@@ -73,14 +73,6 @@ class TellsItsKeepalive(ApplicationJob):
             ledger.write(stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE))
 
 
-class ReadsFromAStaleReplica:
-    def db_for_read(self, model, **hints):
-        return "other"
-
-    def db_for_write(self, model, **hints):
-        return "default"
-
-
 def sleep_statement(seconds):
     return f"SELECT {'pg_sleep' if connection.vendor == 'postgresql' else 'SLEEP'}({seconds})"
 
@@ -267,7 +259,7 @@ def test_everything_works_through_pgbouncer_in_transaction_mode(postgresql_proje
 
 
 def test_everything_works_with_reads_routed_to_a_replica_that_never_catches_up(any_project):
-    any_project.configure(DATABASE_ROUTERS=[f"{__name__}.ReadsFromAStaleReplica"])
+    any_project.configure(DATABASE_ROUTERS=["tests.sample.routers.ReadsFromALaggingReplica"])
 
     run_a_bit_of_everything(any_project)
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.models import WorkerRecord
 from tests.sample.jobs import Hold, Noop, Note
+from tests.sample.unruly import HoldsTheLock
 from tests.support import ledger
 from tests.support.project import record_of, states, worker_pids
 from tests.support.proxy import Proxy
@@ -26,10 +27,6 @@ class RunsAProgram(ApplicationJob):
 class LeavesAThread(ApplicationJob):
     def perform(self):
         threading.Thread(target=threading.Event().wait).start()
-
-
-class HoldsTheLock(Hold):
-    atomic = True
 
 
 @pytest.mark.parametrize("how", ["SIGTERM", "Ctrl-C"])
