@@ -8,6 +8,7 @@ from django.utils import timezone, translation
 from django.utils.translation.trans_real import language_code_re
 
 from django_activejob.arguments import zones
+from django_activejob.arguments.rails_zones import IANA_NAMES
 from django_activejob.errors import UnreadableJob
 from django_activejob.text import quoted
 
@@ -41,7 +42,7 @@ def require_known_zone(payload: Mapping[str, Any]) -> None:
     name = payload.get("timezone")
     if name and name not in _usable_zones:
         try:
-            with timezone.override(zones.fixed_offset(name) or name):
+            with timezone.override(zones.fixed_offset(name) or IANA_NAMES.get(name, name)):
                 _usable_zones[name] = timezone.get_current_timezone()
         except (KeyError, ValueError, OSError) as error:
             raise UnreadableJob(f"This process has no time zone {quoted(name)}.") from error

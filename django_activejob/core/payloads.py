@@ -4,6 +4,7 @@ import uuid
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Mapping, TypeVar
 
+from django_activejob.arguments import wire
 from django_activejob.arguments.decoding import decode, split_keywords
 from django_activejob.arguments.encoding import Encoder
 from django_activejob.arguments.masking import entries_of, text_of
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 
 J = TypeVar("J", bound="ApplicationJob")
 Payload = dict[str, Any]
+
+# In the payload of a job that a broker has, while its row waits for its end.
+HAS_RECORD = "has_record"
+# In a payload that stands for what was on a Sidekiq queue, and is no job of this project's.
+FOREIGN_ENTRY = "foreign_entry"
 
 _STORABLE_INTEGERS = range(-(2**31), 2**31)
 _FIELD_TYPES = {
@@ -36,6 +42,8 @@ _FIELD_TYPES = {
     "scheduled_at": str,
     "metadata": dict,
     "unreadable_since": str,
+    HAS_RECORD: bool,
+    FOREIGN_ENTRY: str,
 }
 
 
@@ -134,12 +142,25 @@ def read(payload: Payload, cls: type["ApplicationJob"] | None = None) -> "Applic
     cls = cls or registry.find(payload["job_class"], payload.get("job_module"))
     locale.require_known_zone(payload)
     try:
+        _mark_old_style_keywords(payload, cls)
         job = attach(payload, cls())
         job.enqueued_at = read_time(payload.get("enqueued_at"))
         job.scheduled_at = read_time(payload.get("scheduled_at"))
     except Exception as error:
         raise UnreadableJob(f"Building {cls.job_name} raised {error!r}.") from error
     return job
+
+
+def _mark_old_style_keywords(payload: Payload, cls: type["ApplicationJob"]) -> None:
+    """Up to Rails 6.0.0, keywords and a last hash with symbols for keys look the same."""
+    arguments = payload["arguments"]
+    if not (arguments and type(last := arguments[-1]) is dict and last.get(wire.SYMBOL_KEYS)):
+        return
+    pairs = {key: value for key, value in last.items() if key != wire.SYMBOL_KEYS}
+    is_from_old_rails = "enqueued_at" not in payload
+    if all(key in last[wire.SYMBOL_KEYS] for key in pairs):
+        if signature.calls_for_keywords(cls, len(arguments) - 1, pairs, is_from_old_rails):
+            payload["arguments"] = [*arguments[:-1], {**pairs, wire.KEYWORDS: list(pairs)}]
 
 
 def attach(payload: Payload, job: J) -> J:

@@ -42,6 +42,23 @@ def _check_call(
         ) from None
 
 
+def calls_for_keywords(cls: Any, count: int, names: Iterable[str], if_in_doubt: bool) -> bool:
+    """Whether a dict that follows ``count`` arguments is better passed as keywords."""
+    signature, keywords = signature_of(cls), tuple(names)
+    if signature is None or not _fits(cls, count, keywords):
+        return False
+    is_named = all(name in signature.parameters for name in keywords)
+    return if_in_doubt or is_named or not _fits(cls, count + 1, ())
+
+
+def _fits(cls: Any, count: int, keywords: tuple[str, ...]) -> bool:
+    try:
+        check_call(cls, count, keywords)
+    except InvalidArguments:
+        return False
+    return True
+
+
 def _explain(error: TypeError, signature: inspect.Signature, keywords: Iterable[str]) -> str:
     """A misspelt keyword is more telling than the argument that is missing because of it."""
     parameters = signature.parameters
