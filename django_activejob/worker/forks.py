@@ -63,7 +63,7 @@ class Forks:
     def _wait_for_others(self) -> None:
         own, give_up_at = db.connections.all(), time.monotonic() + LONGEST_WAIT
         # If so, the others can only be waiting for it, and will be until after the fork.
-        has_the_write_lock = any(each.vendor == "sqlite" and each.in_atomic_block for each in own)
+        has_the_write_lock = any(is_in_transaction(each) for each in own if each.vendor == "sqlite")
         while time.monotonic() < give_up_at:
             self._make_way_until = time.monotonic() + LONGEST_WAIT
             sys.setswitchinterval(SWITCH_INTERVAL)
@@ -76,7 +76,7 @@ class Forks:
     def _are_others_clear(self, sqlite_too: bool) -> bool:
         sqlite = [each for each in self._connections if sqlite_too and each.vendor == "sqlite"]
         places = _HOLD_A_LOCK + (("django.db.",) if sqlite else ())
-        return not any(each.in_atomic_block for each in sqlite) and not any(
+        return not any(map(is_in_transaction, sqlite)) and not any(
             _is_inside(frame, places)
             for thread, frame in sys._current_frames().items()
             if thread != threading.get_ident() and frame.f_code is not Forks.make_way.__code__
