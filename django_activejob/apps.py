@@ -1,4 +1,10 @@
+import sys
+from contextlib import suppress
+from importlib import import_module
+
 from django.apps import AppConfig
+from django.core.exceptions import ImproperlyConfigured
+from django.core.signals import request_started
 from django.db import connections
 from django.db.backends.signals import connection_created
 from django.utils.translation import gettext_lazy as _
@@ -12,7 +18,7 @@ class ActiveJobConfig(AppConfig):
 
     def ready(self) -> None:
         from django_activejob import checks  # noqa: F401 (registers them)
-        from django_activejob.core import registry
+        from django_activejob.core import registry, settings_privacy
         from django_activejob.models import sqlite
 
         connection_created.connect(sqlite.prepare_connection)
@@ -20,3 +26,18 @@ class ActiveJobConfig(AppConfig):
             if connection.connection is not None:  # Another app has run a query already.
                 sqlite.prepare_connection(connection)
         registry.discover()
+        settings_privacy.mask_broker_urls_in_error_reports()
+        request_started.connect(_start_async_adapter)
+        if "celery" in sys.modules:  # As it is in a worker, which has to know the task.
+            import_module("django_activejob.adapters.celery.task")
+
+
+def _start_async_adapter(**kwargs: object) -> None:
+    """So that what was waiting when the server was restarted, or is retried by hand, runs."""
+    from django_activejob.adapters import AsyncAdapter, choice
+
+    request_started.disconnect(_start_async_adapter)
+    with suppress(ImproperlyConfigured):  # That is for the system checks to report.
+        for adapter in choice.brokers_in_use():
+            if isinstance(adapter, AsyncAdapter):
+                adapter.start()

@@ -37,6 +37,14 @@ class MalformedJob(ActiveJobError):
     """What was delivered is no job at all."""
 
 
+class ForeignEntry(MalformedJob):
+    """What was delivered is another program's job."""
+
+
+class BrokerUnavailable(ActiveJobError):
+    """A broker refused a request, or did not answer it. The text holds no password."""
+
+
 class DatabaseUnavailable(ActiveJobError):
     """The database that holds an argument cannot be reached. Rules never see it."""
 

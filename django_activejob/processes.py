@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 
 class _Status(NamedTuple):
@@ -20,16 +20,29 @@ def has_ended_or_stopped(pid: int) -> bool:
 
 
 def kill_with_descendants(pid: int) -> None:
-    """Those that left its process group meant to outlive it. Other systems spare all of them."""
+    # A process that kills itself has to come last. Any other must not see its children die.
+    doomed = [pid, *_descendants(pid)]
+    _kill(reversed(doomed) if pid == os.getpid() else doomed)
+
+
+def kill_descendants(pid: int) -> None:
+    _kill(_descendants(pid))
+
+
+def _descendants(pid: int) -> list[int]:
+    """Those that left its process group meant to outlive it. Other systems show none."""
     children = defaultdict(list)
     for path in Path("/proc").glob("[0-9]*"):
         if (status := _status(int(path.name))).group == os.getpgrp():
             children[status.parent].append(int(path.name))
-    doomed = [pid]
-    for each in doomed:
-        doomed += children[each]
-    # A process that kills itself has to come last. Any other must not see its children die.
-    for each in reversed(doomed) if pid == os.getpid() else doomed:
+    found = children[pid]
+    for each in found:
+        found += children[each]
+    return found
+
+
+def _kill(pids: Iterable[int]) -> None:
+    for each in pids:
         with suppress(OSError):
             os.kill(each, getattr(signal, "SIGKILL", signal.SIGTERM))
 

@@ -26,6 +26,11 @@ def one_line(text: str) -> str:
     return escape(_UNSAFE_IN_A_LINE, text)
 
 
+def in_one_line(error: BaseException) -> str:
+    """A driver's message, which may have several lines."""
+    return one_line(" ".join(str(error).split())) or type(error).__name__
+
+
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 

@@ -24,7 +24,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "postgresql_project" in item.fixturenames:
+        if {"postgresql_project", "redis_server"} & set(item.fixturenames):
             item.add_marker("server")
     # Mixed, so that tests which wait run beside tests which compute, and no slow file comes last.
     items.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
@@ -82,8 +82,19 @@ def postgresql_project(open_project):
 
 @pytest.fixture
 def redis_server():
-    with Redis() as server:
+    with Redis(durable=True) as server:
         yield server
+
+
+@pytest.fixture(params=["rq", "sidekiq"])
+def redis_project(request, project, redis_server):
+    """The sample project on each adapter whose lists our own worker serves."""
+    return project.use(request.param, redis_server)
+
+
+@pytest.fixture(params=["rq", "sidekiq", "celery"])
+def broker_project(request, project, redis_server):
+    return project.use(request.param, redis_server)
 
 
 @pytest.fixture

@@ -1,55 +1,114 @@
-"""What an adapter supplies so that ``runjobs`` can run its jobs.
+"""All the sources of jobs that one ``runjobs`` serves, as one.
 
-The worker does not look inside results, and reads only the ``ticket`` of a claim: a number other
-than zero, which a supervisor can see even when the process that holds the claim is stuck or dead.
+A broker that is down holds up only its own jobs.
 """
-from typing import Any, Collection, NamedTuple, Protocol, Sequence
+from contextlib import suppress
+from typing import Any, Callable, Collection, NamedTuple, Sequence
 
+from django_activejob.adapters import dispatching
+from django_activejob.adapters.choice import adapters_in_use, brokers_in_use, runs_from_rows
+from django_activejob.adapters.database import claiming, recovery
+from django_activejob.adapters.database.source import DatabaseSource
 from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.sources import Source, SourceQueue
+from django_activejob.core.queues import QueuePattern
+from django_activejob.errors import BrokerUnavailable
 
 
-class Departure(NamedTuple):
-    """What is known of a process's end. Jobs go by their tickets."""
-
-    worker: int
-    has_crashed: bool
-    running: frozenset[int] = frozenset()
-    timed_out: frozenset[int] = frozenset()
+class Claim(NamedTuple):
+    ticket: int
+    queue: SourceQueue
+    item: Any
 
 
-class Queue(Protocol):
-    """One worker process's view of the jobs. Only ``run`` is called from the jobs' threads."""
+class Backend:
+    def __init__(self, queues: Sequence[str]) -> None:
+        self.patterns = list(map(QueuePattern, queues))
+        self.brokers = [source for each in brokers_in_use() for source in each.sources()]
+        self.sources: list[Source] = [*self.brokers, DatabaseSource()]
+        consumers = [each.consumer() for each in brokers_in_use()]
+        self.consumer: Any = next((each for each in consumers if each), None)
 
-    def fetch(self, limit: int) -> Sequence[Any]:
-        ...
+    @property
+    def has_much_to_do(self) -> bool:
+        """If not, one process of ours is enough: all jobs are for other consumers."""
+        return bool(self.patterns and (self.brokers or any(map(runs_from_rows, adapters_in_use()))))
 
-    def fetch_suspect(self) -> Sequence[Any]:
-        """At most one of the jobs that have to run alone. ``fetch`` gives none of them."""
+    def queue_of(self, worker: int) -> "Queue":
+        return Queue(self, worker)
 
-    def catch_up(self) -> bool:
-        """Make due jobs fetchable without waiting for the supervisor to, and say if any were."""
-
-    def run(self, claim: Any, runner: Runner) -> Any:
-        ...
-
-    def acknowledge(self, batch: Sequence[Any]) -> None:
-        ...
-
-    def release(self, keep: Collection[int]) -> None:
-        """Put back all else that this worker holds, even if it never heard that it does."""
-
-
-class Backend(Protocol):
-    """The jobs in the queues that one ``runjobs`` serves."""
-
-    def queue_of(self, worker: int) -> Queue:
-        ...
-
-    def missing_workers(self) -> Collection[int]:
-        """Those that hold jobs, but have no row any more."""
+    def missing_workers(self) -> set[int]:
+        missing: set[int] = set()
+        for source in self.sources:
+            with suppress(BrokerUnavailable):
+                missing.update(source.missing_workers())
+        return missing
 
     def recover(self, departure: Departure) -> bool:
-        """Put its jobs back. False if some of them have to be tried again later."""
+        recovered = 0
+        for source in self.sources:
+            with suppress(BrokerUnavailable):
+                recovered += source.recover(departure)
+        return recovered == len(self.sources)
 
     def count_suspects(self) -> int:
-        ...
+        return recovery.suspects_by_queue(self.patterns).total()
+
+
+class Queue:
+    """One worker process's view of the jobs. Only ``run`` is called from the jobs' threads."""
+
+    def __init__(self, backend: Backend, worker: int) -> None:
+        self._backend, self._worker = backend, worker
+        self._queues = [source.queue_of(worker) for source in backend.sources]
+        self._database = self._queues[-1]
+
+    def fetch(self, limit: int) -> list[Claim]:
+        """Of the first pattern that has any. Raises if there is none, and a broker is down."""
+        self._queues.append(self._queues.pop(0))  # They take turns to go first.
+        outage = None
+        for pattern in self._backend.patterns:
+            for queue in self._queues:
+                try:
+                    if items := queue.fetch(pattern, limit):
+                        return [Claim(item.ticket, queue, item) for item in items]
+                except BrokerUnavailable as error:
+                    outage = error
+        if outage:
+            raise outage
+        return []
+
+    def fetch_suspect(self) -> list[Claim]:
+        """At most one of the jobs that have to run alone. ``fetch`` gives none of them."""
+        items = claiming.claim_suspect(self._backend.patterns, self._worker)
+        return [Claim(item.ticket, self._database, item) for item in items]
+
+    def catch_up(self) -> bool:
+        """Bring due jobs on without waiting for the supervisor, and say if any are on their way."""
+        return dispatching.catch_up() or any([each.catch_up() for each in self._backend.brokers])
+
+    def run(self, claim: Claim, runner: Runner) -> tuple[SourceQueue, Any] | None:
+        result = claim.queue.run(claim.item, runner)
+        return None if result is None else (claim.queue, result)
+
+    def acknowledge(self, batch: Sequence[tuple[SourceQueue, Any]]) -> None:
+        for queue in self._queues:
+            if results := [result for origin, result in batch if origin is queue]:
+                queue.acknowledge(results)
+
+    def flush(self) -> bool:
+        """Tell the brokers what has been acknowledged. False if one could not be told."""
+        return self._ask_each(lambda queue: queue.flush())
+
+    def release(self, keep: Collection[int]) -> bool:
+        """Put back all else that this worker holds. False if a broker could not be asked to."""
+        return self._ask_each(lambda queue: queue.release(keep))
+
+    def _ask_each(self, ask: Callable[[SourceQueue], None]) -> bool:
+        answers = 0
+        for queue in self._queues:
+            with suppress(BrokerUnavailable):
+                ask(queue)
+                answers += 1
+        return answers == len(self._queues)

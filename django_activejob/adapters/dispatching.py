@@ -1,11 +1,19 @@
-"""Move rows from waiting to queued, when their time comes."""
+"""Move rows from waiting to queued when their time comes, and on to their adapter's outbox."""
+from typing import Callable
+
+from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Q
 
-from django_activejob.core import clock
+from django_activejob.adapters.choice import adapters_in_use, runs_from_rows
+from django_activejob.core import clock, registry
+from django_activejob.core.adapter_lookup import get_adapter
+from django_activejob.errors import UnreadableJob
 from django_activejob.models import JobRecord, State
 from django_activejob.models.locking import locked
 
 ROWS_PER_PASS = 900  # Old SQLite takes 999 parameters.
+
+Test = Callable[[object], bool]
 
 
 def is_due() -> Q:
@@ -21,3 +29,31 @@ def queue_due_jobs() -> int:
         with locked(JobRecord, pks, is_due()) as rows:
             rows.update(state=State.QUEUED)
     return len(pks)
+
+
+def fill_outbox(stays: Test = runs_from_rows) -> int:
+    """Mark the queued rows that are for a broker. It has to read all rows that no worker holds."""
+    if all(map(stays, adapters_in_use())):
+        return 0
+    is_free = Q(state=State.QUEUED, worker=None)
+    free = JobRecord.objects.filter(is_free)
+    names = free.values_list("job_class", flat=True).distinct()
+    if not (leaving := [name for name in names if not stays(_adapter_for(name))]):
+        return 0
+    pks = list(free.filter(job_class__in=leaving).values_list("pk", flat=True)[:ROWS_PER_PASS])
+    with locked(JobRecord, pks, is_free) as rows:
+        rows.update(worker=JobRecord.UNSENT, leased_until=None)
+    return len(pks)
+
+
+def catch_up() -> bool:
+    """Whether any due job is yet to reach its queue. It looks in the order in which rows move."""
+    unsent = JobRecord.objects.filter(state=State.QUEUED, worker=JobRecord.UNSENT)
+    return bool(queue_due_jobs() or fill_outbox() or unsent.exists())
+
+
+def _adapter_for(job_name: str) -> object:
+    try:
+        return get_adapter(registry.find(job_name))
+    except (UnreadableJob, ImproperlyConfigured):  # Whoever gets the row can tell more from it.
+        return get_adapter()

@@ -1,19 +1,25 @@
 """Write what a run came to into its job's row."""
+import json
 import os
 import socket
 import uuid
-from typing import Any, Callable, NamedTuple, Sequence
+from datetime import datetime
+from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
-from django.db.models import F
+from django import db
+from django.db.models import F, Q
 
 from django_activejob.arguments import wire
 from django_activejob.arguments.encoding import Encoder
-from django_activejob.core import clock, events
+from django_activejob.core import clock, events, payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
+from django_activejob.core.payloads import Payload
 from django_activejob.core.reports import Reporter
 from django_activejob.models import Attempt, JobRecord
 from django_activejob.models.base import job_transaction
+
+T = TypeVar("T")
 
 _NO_ERROR = {"error_class": "", "error_message": "", "counters": "", "deaths": None}
 _TEXTS = ("error_class", "error_message", "traceback")
@@ -102,24 +108,56 @@ def store_plain_finishes(pks: Sequence[int], worker: int) -> None:
     )
 
 
-def store_in_new_row(job: ApplicationJob, payload: str, receipt: Receipt) -> bool:
-    """For a job that came from another adapter. False if another delivery of it came first."""
-    now = clock.now()
+def store_in_new_row(payload: Payload, receipt: Receipt, text: str | None = None) -> bool:
+    """For a job that came from a broker with no row. False if another delivery came first.
+
+    ``text`` is what was delivered, if that was no payload.
+    """
+    now, job_id = clock.now(), as_uuid(payload["job_id"])
     row = {
-        "job_class": job.job_name,
-        "queue_name": job.queue_name,
-        "priority": job.priority,
-        "payload": payload,
-        "enqueued_at": job.enqueued_at or now,
-        "scheduled_at": job.scheduled_at or now,
+        "job_class": payload["job_class"],
+        "queue_name": payload["queue_name"],
+        "priority": payload["priority"],
+        "executions": payload["executions"],
+        "payload": as_text(payload) if text is None else text,
+        "enqueued_at": _enqueued_at(payload) or now,
+        "scheduled_at": now,
+        **receipt.changes,
     }
+    # Its sender may still have a row for it, which it is about to delete or to send again.
+    is_senders = Q(worker__lt=JobRecord.ELSEWHERE, executions=0, deaths=None)
     with job_transaction():
-        record, is_new = JobRecord.objects.get_or_create(
-            job_id=as_uuid(job.job_id), defaults={**row, **receipt.changes}
-        )
-        if is_new and receipt.attempt:
-            Attempt.objects.create(record=record, **receipt.attempt)
-    return is_new
+        while True:
+            record, is_ours = JobRecord.objects.get_or_create(job_id=job_id, defaults=row)
+            found = JobRecord.objects.filter(pk=record.pk)
+            is_ours = is_ours or bool(found.filter(is_senders).update(**receipt.changes))
+            if is_ours and receipt.attempt:
+                Attempt.objects.create(record=record, **receipt.attempt)
+            if is_ours or found.select_for_update().values_list("pk"):
+                return is_ours
+
+
+def in_any_encoding(write: Callable[[Callable[[Receipt], Receipt]], T]) -> T:
+    """``write`` passes each receipt through the function that it is given."""
+    try:
+        return write(lambda receipt: receipt)
+    except db.DataError:
+        return write(Receipt.in_ascii)
+
+
+def as_text(data: Any) -> str:
+    if isinstance(data, bytes):
+        return data.decode(errors="backslashreplace")
+    if isinstance(data, str):
+        return data
+    return json.dumps(data, default=repr, skipkeys=True, separators=(",", ":"))
+
+
+def _enqueued_at(payload: Payload) -> datetime | None:
+    try:
+        return payloads.read_time(payload.get("enqueued_at"))
+    except (ValueError, OverflowError):
+        return None
 
 
 def as_uuid(job_id: str) -> uuid.UUID:

@@ -16,10 +16,13 @@ if TYPE_CHECKING:
 
 BUILT_IN = {
     "database": "django_activejob.adapters.DatabaseAdapter",
+    "rq": "django_activejob.adapters.RQAdapter",
+    "sidekiq": "django_activejob.adapters.SidekiqAdapter",
+    "celery": "django_activejob.adapters.CeleryAdapter",
+    "async": "django_activejob.adapters.AsyncAdapter",
     "inline": "django_activejob.adapters.InlineAdapter",
     "test": "django_activejob.adapters.TestAdapter",
 }
-RESERVED = ("async", "celery", "rq", "sidekiq")
 
 # One of each class, and a new set for as long as a test overrides the setting.
 _instances: list[dict[type, Any]] = [{}]
@@ -47,6 +50,10 @@ def get_adapter(job_class: type["ApplicationJob"] | None = None) -> Any:
     return _resolve(job_class.queue_adapter, f"{job_class.job_name}.queue_adapter")
 
 
+def adapter_named(name: str) -> Any:
+    return _resolve(name, "The adapter")
+
+
 @cache
 def _project_adapter() -> Adapter:
     return _resolve(getattr(settings, "QUEUE_ADAPTER", "database"), "QUEUE_ADAPTER")
@@ -61,18 +68,15 @@ def _resolve(choice: Any, source: str) -> Adapter:
     except ValueError as error:
         raise ImproperlyConfigured(
             f"{source} is {quoted(choice)}, {error} Give one of the names "
-            f"{', '.join(map(repr, BUILT_IN))}, or an adapter's dotted path, class or instance. "
-            f"This version has no adapter for the names {', '.join(map(repr, RESERVED))}."
+            f"{', '.join(map(repr, BUILT_IN))}, or an adapter's dotted path, class or instance."
         ) from error.__cause__
 
 
 @cache
 def _import(name: str) -> Any:
-    if name.lower() in RESERVED:
-        raise ValueError("which is not available.")
     path = BUILT_IN.get(name.lower(), name)
     if "." not in path:
-        raise ValueError(f"which is no adapter's name.{did_you_mean(name, [*BUILT_IN, *RESERVED])}")
+        raise ValueError(f"which is no adapter's name.{did_you_mean(name, BUILT_IN)}")
     try:
         return import_string(path)
     except (ImportError, ValueError, TypeError) as error:

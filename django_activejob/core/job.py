@@ -172,7 +172,7 @@ class ApplicationJob:
 
         It raises only if the outcome could not be stored; deliver the job again then.
         """
-        import_string("django_activejob.adapters.delivery.execute")(data)
+        import_string("django_activejob.adapters.consuming.execute")(data)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ApplicationJob):

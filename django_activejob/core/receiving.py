@@ -4,7 +4,7 @@ from typing import Any, Mapping
 from django_activejob.core import events, execution, failures, payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
-from django_activejob.errors import MalformedJob, UnreadableJob
+from django_activejob.errors import ForeignEntry, MalformedJob, UnreadableJob
 
 UNKNOWN_CLASS = "(unknown)"
 
@@ -19,26 +19,38 @@ def receive(data: object, overrides: Mapping[str, Any]) -> ApplicationJob:
     except MalformedJob as error:
         return _stand_in(payloads.parse({"job_class": UNKNOWN_CLASS, **overrides}), error)
     payload.update(overrides)
+    return from_payload(payload)
+
+
+def from_payload(payload: payloads.Payload) -> ApplicationJob:
+    if payloads.FOREIGN_ENTRY in payload:
+        return _stand_in(payload, ForeignEntry(payload.get("reason") or "It is no job."))
     try:
-        job = payloads.read(payload)
-        if not hasattr(job, "perform"):
-            raise UnreadableJob(
-                f"{job.job_name} has no perform method here. If another program runs it, "
-                "leave its queue out of this worker's --queues."
-            )
+        return payloads.read(payload)
     except UnreadableJob as error:
         return _stand_in(payload, error)
-    return job
 
 
 def run(job: ApplicationJob, perform: execution.Performer) -> Outcome:
-    if job._load_error is None:
+    if job._load_error is not None:
+        return turn_away(job, job._load_error)
+    if hasattr(job, "perform"):
         return execution.run(job, perform)
+    reason = (
+        f"{job.job_name} has no perform method here. If another program runs it, "
+        "leave its queue out of this worker's --queues."
+    )
+    return turn_away(job, UnreadableJob(reason))
+
+
+def turn_away(job: ApplicationJob, error: Exception) -> Outcome:
+    """Fail what is no job. Postpone what other code may be able to deal with."""
+    job = _stand_in(payloads.of(job), error)
     job.executions += 1
-    if isinstance(job._load_error, MalformedJob):
-        outcome = Outcome(job, State.FAILED, error=job._load_error)
+    if isinstance(error, MalformedJob):
+        outcome = Outcome(job, State.FAILED, error=error)
     else:
-        outcome = failures.handle(job, job._load_error, may_retry=True)
+        outcome = failures.handle(job, error, may_retry=True)
     events.ended(outcome)
     return outcome
 

@@ -59,6 +59,11 @@ def all_classes() -> Iterator[type["ApplicationJob"]]:
     return (cls for namesakes in list(_classes.values()) for cls in list(namesakes.values()))
 
 
+def start_up_classes() -> Iterator[type["ApplicationJob"]]:
+    """Those that every process has, without importing anything more."""
+    return (cls for cls in all_classes() if cls in _defined_at_start_up)
+
+
 @lru_cache(maxsize=1024)
 def find(name: str, module: str | None = None) -> type["ApplicationJob"]:
     """The class for a name from a queue. ``module`` is where the sender had it."""

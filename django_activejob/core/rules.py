@@ -126,6 +126,11 @@ def find(cls: type, error: BaseException) -> tuple[Rule, BaseException] | None:
     return None
 
 
+def retry_rules_of(cls: type) -> Iterator[Retry]:
+    declared = (rule for each in cls.__mro__ for rule in vars(each).get(_RULES, {}).values())
+    return (rule for rule in declared if isinstance(rule, Retry))
+
+
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error is not None and id(error) not in seen:

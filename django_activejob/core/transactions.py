@@ -4,6 +4,7 @@ from typing import Any, Callable, Iterable, Sequence
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from django_activejob import conf
 from django_activejob.errors import EnqueueError
 
 
@@ -14,6 +15,11 @@ def open_transactions() -> list[BaseDatabaseWrapper]:
 
 def is_in_transaction(connection: Any) -> bool:
     return connection.in_atomic_block or bool(connection.connection and not connection.autocommit)
+
+
+def are_on_the_job_tables(transactions: Iterable[BaseDatabaseWrapper]) -> bool:
+    """If so, a row that is written now commits when all of them do."""
+    return all(each.alias == conf.get("DATABASE") for each in transactions)
 
 
 class Commit:

@@ -2,9 +2,9 @@
 from django import db
 from django.core.management import CommandError
 
-from django_activejob.models import Attempt, JobRecord, WorkerRecord
+from django_activejob.models import Attempt, JobRecord, QueueRecord, WorkerRecord
 from django_activejob.models.base import job_connection
-from django_activejob.text import one_line
+from django_activejob.text import in_one_line
 
 
 def require_job_tables() -> None:
@@ -12,9 +12,10 @@ def require_job_tables() -> None:
     try:
         existing = connection.introspection.table_names()
     except db.Error as error:
-        reason = one_line(" ".join(str(error).split()))
+        reason = in_one_line(error)
         raise CommandError(f"The database {connection.alias!r} cannot be reached: {reason}")
-    if any(model._meta.db_table not in existing for model in (Attempt, JobRecord, WorkerRecord)):
+    models = (Attempt, JobRecord, QueueRecord, WorkerRecord)
+    if any(model._meta.db_table not in existing for model in models):
         option = f" --database {connection.alias}" * (connection.alias != db.DEFAULT_DB_ALIAS)
         raise CommandError(
             f"The job tables do not exist yet. Run: python manage.py migrate{option}"

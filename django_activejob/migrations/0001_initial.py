@@ -100,12 +100,28 @@ class Migration(migrations.Migration):
                 ("encoded_result", django_activejob.models.fields.AnyTextField(default="")),
                 ("counters", django_activejob.models.fields.AnyTextField(default="")),
                 ("worker", models.BigIntegerField(null=True)),
+                ("leased_until", django_activejob.models.fields.UTCDateTimeField(null=True)),
                 ("deaths", models.SmallIntegerField(null=True)),
             ],
             options={
                 "verbose_name": "job",
                 "verbose_name_plural": "jobs",
                 "default_permissions": ("view", "change"),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="QueueRecord",
+            fields=[
+                (
+                    "name",
+                    django_activejob.models.fields.ExactNameField(
+                        max_length=150, primary_key=True, serialize=False
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
                 "base_manager_name": "objects",
             },
         ),
@@ -130,7 +146,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="jobrecord",
             index=django_activejob.models.indexes.PartialOnPostgreSQL(
-                fields=["state", "queue_name", "priority", "scheduled_at", "id"],
+                fields=["state", "worker", "queue_name", "priority", "scheduled_at", "id"],
                 name="activejob_job_ready",
                 only=models.Q(("state", "queued")),
             ),

@@ -2,6 +2,7 @@
 from django_activejob.core.outcome import State
 from django_activejob.models.attempt import Attempt
 from django_activejob.models.job_record import JobRecord
+from django_activejob.models.queue_record import QueueRecord
 from django_activejob.models.worker_record import WorkerRecord
 
-__all__ = ["Attempt", "JobRecord", "State", "WorkerRecord"]
+__all__ = ["Attempt", "JobRecord", "QueueRecord", "State", "WorkerRecord"]

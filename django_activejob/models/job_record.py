@@ -19,6 +19,7 @@ from django_activejob.models.fields import (
 from django_activejob.models.indexes import PartialOnPostgreSQL
 
 READY_INDEX = "activejob_job_ready"
+READY_ORDER = ("worker", "queue_name", "priority", "scheduled_at", "id")
 
 
 class JobRecord(models.Model):
@@ -27,8 +28,8 @@ class JobRecord(models.Model):
     JobRecord.objects.filter(state="failed", job_class=SendReceipt.job_name)
     """
 
-    # The ``worker`` of a job that another adapter has been given.
-    ELSEWHERE = 0
+    # The ``worker`` of a job that a broker has, that is yet to be sent, or that was refused.
+    ELSEWHERE, UNSENT, REFUSED = 0, -1, -2
 
     id = models.BigAutoField(primary_key=True)
     job_id = JobIdField(_("job id"))
@@ -52,6 +53,8 @@ class JobRecord(models.Model):
     counters = AnyTextField(default="")
     # Who holds the job. Every write that ends a run compares this first.
     worker = models.BigIntegerField(null=True)
+    # Until then, an unsent job is its sender's alone, and a refused one rests.
+    leased_until = UTCDateTimeField(null=True)
     # Set once a process has died holding the job: how often one has while it ran alone.
     deaths = models.SmallIntegerField(null=True)
 
@@ -65,7 +68,7 @@ class JobRecord(models.Model):
         constraints = [models.UniqueConstraint(fields=["job_id"], name="activejob_job_unique_id")]
         indexes = [
             PartialOnPostgreSQL(
-                fields=["state", "queue_name", "priority", "scheduled_at", "id"],
+                fields=["state", *READY_ORDER],
                 name=READY_INDEX,
                 only=Q(state="queued"),
             ),

@@ -38,16 +38,20 @@ def queue_transaction() -> Iterator[None]:
 
 @contextmanager
 def locked(model: Any, pks: Collection[int], still: Q) -> Iterator[QuerySet]:
-    """The rows with these keys that still match, and that nobody else has locked.
-
-    They are found by key alone. Another index could take a scan of all that match, and a write
-    through it would deadlock with one that locks the row first.
-    """
-    hidden_from_the_planner = Case(When(still, then=True), default=False)
-    rows = model.objects.filter(hidden_from_the_planner, pk__in=pks)
+    """The rows with these keys that still match, and that nobody else has locked."""
+    rows = model.objects.filter(unplanned(still), pk__in=pks)
     with queue_transaction():
         free = rows.select_for_update(skip_locked=can_skip_locked_rows())
         yield model.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
+
+
+def unplanned(condition: Q) -> Case:
+    """The condition, hidden from the planner, so that rows are found by their key alone.
+
+    Another index could take a scan of all that match, and a write through it would deadlock with
+    one that locks the row first.
+    """
+    return Case(When(condition, then=True), default=False)
 
 
 def can_skip_locked_rows() -> bool:

@@ -7,12 +7,13 @@ from django_activejob.core.queues import with_prefix
 from django_activejob.models import JobRecord, State
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import text_for_column
+from django_activejob.models.job_record import READY_ORDER
 from django_activejob.text import did_you_mean, printable, quoted
 
 _ORDERS: dict[str, tuple[str, ...]] = {
     State.SCHEDULED: ("finished_at", "scheduled_at"),
     State.RETRYING: ("finished_at", "scheduled_at"),
-    State.QUEUED: ("queue_name", "priority", "scheduled_at", "pk"),
+    State.QUEUED: READY_ORDER,
     State.FINISHED: ("-finished_at",),
     State.FAILED: ("-finished_at",),
     State.DISCARDED: ("-finished_at",),

@@ -6,7 +6,8 @@ import secrets
 import time
 from typing import Any
 
-from django_activejob.adapters.backend import Departure, Queue
+from django_activejob.adapters.backend import Queue
+from django_activejob.adapters.departure import Departure
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.processes import kill_with_descendants
@@ -20,7 +21,9 @@ FROZEN_AFTER = 1
 
 
 class Child:
-    def __init__(self, plan: Plan, is_extra: bool) -> None:
+    consumed_queues: frozenset[str] = frozenset()
+
+    def __init__(self, plan: Plan, is_extra: bool = False) -> None:
         context = _context()
         self.worker_id = secrets.randbits(62) + 1
         self.is_extra = is_extra
@@ -35,7 +38,8 @@ class Child:
         self._timed_out: set[int] = set()
         self._kill_at = math.inf
         self._was_killed = False
-        post = launch.Post(plan, self.worker_id, os.getpid(), is_extra, self.desk, self._seats)
+        shared = (self.desk, self._seats, self.consumed_queues)
+        post = launch.Post(plan, self.worker_id, os.getpid(), is_extra, *shared)
         self.process = context.Process(target=launch.main, args=[post])
         self.process.start()
 
@@ -76,15 +80,18 @@ class Child:
         """Release the jobs that it has not started, if a job holds the GIL so that it cannot."""
         desk = self.desk
         has_just_frozen = self._is_frozen and desk.void_before < desk.pulse_at
-        if has_just_frozen and desk.held > len(self._running()):
+        if has_just_frozen and desk.held > len(self.running()):
             desk.void_before = math.inf  # A runner takes its seat first, and then looks at this.
         if desk.void_before == math.inf:
-            queue.release(keep={*self._running(), *desk.recent})
+            queue.release(keep={*self.running(), *desk.recent})
             desk.void_before = time.monotonic()
+
+    def running(self) -> frozenset[int]:
+        return frozenset(seat.ticket for seat in self._seats) - {0}
 
     def departure(self) -> Departure:
         has_crashed = not (self._was_killed or self.desk.is_done)
-        return Departure(self.worker_id, has_crashed, self._running(), frozenset(self._timed_out))
+        return Departure(self.worker_id, has_crashed, self.running(), frozenset(self._timed_out))
 
     @property
     def _is_frozen(self) -> bool:
@@ -95,12 +102,9 @@ class Child:
             logger.warning("Replacing worker process %d: %s.", self.process.pid, reason)
         self.stop(grace)
 
-    def _running(self) -> frozenset[int]:
-        return frozenset(seat.ticket for seat in self._seats) - {0}
-
     def _has_nothing_to_lose_but(self, overdue: set[int]) -> bool:
         """A process whose job holds the GIL cannot store the results that it has left."""
-        return self._running() <= overdue and (self.desk.held <= len(overdue) or self._is_frozen)
+        return self.running() <= overdue and (self.desk.held <= len(overdue) or self._is_frozen)
 
 
 def _context() -> Any:

@@ -106,13 +106,15 @@ class Clerk:
         if is_stopping or time.monotonic() - self._claimed_at > UNSTARTED_FOR_AT_MOST:
             self._take_back_unstarted()
         self._store_results()
-        if is_stopping and not self._held:
+        is_stored = self._queue.flush()
+        if is_stopping and not self._held and is_stored:
             with Outage():  # Failing that, whoever recovers this process will.
                 self._release_if_due()
             return True
         self._release_if_due()
         # Asked before the claim, since whatever ends later may leave more to do.
-        is_last_look = not self._held and self._shift.may_leave() and not self._queue.catch_up()
+        may_leave = is_stored and not self._held and self._shift.may_leave()
+        is_last_look = may_leave and not self._queue.catch_up()
         now = time.monotonic()
         may_claim = self._idle_runners > 0 and self._shift.may_start(now)
         limit = min(self._idle_runners + self._spare, LARGEST_BATCH)
@@ -121,8 +123,8 @@ class Clerk:
 
     def _release_if_due(self) -> None:
         if time.monotonic() >= self._release_at:
-            self._queue.release(keep={claim.ticket for claim in self._held.values()})
-            self._release_at = time.monotonic() + RECONCILE_EVERY
+            is_done = self._queue.release(keep={claim.ticket for claim in self._held.values()})
+            self._release_at = time.monotonic() + (RECONCILE_EVERY if is_done else LONGEST_POLL)
 
     def _store_results(self) -> None:
         """They stay on the pile until they are stored, so an outage loses none."""

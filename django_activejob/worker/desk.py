@@ -16,6 +16,7 @@ class Desk(Structure):
         ("void_before", c_double),  # Claims that were asked for before then must not be started.
         ("suspects_wait", c_bool),
         ("may_leave", c_bool),  # It is to end as soon as it finds no job.
+        ("is_quiet", c_bool),  # It is to fetch no more, but to stay.
         # From either.
         ("is_stopping", c_bool),
         # From the process.

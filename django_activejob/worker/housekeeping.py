@@ -3,19 +3,13 @@ from django.db import IntegrityError
 from django.db.models import Q
 
 from django_activejob import conf
-from django_activejob.adapters import dispatching
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.models import JobRecord, State
 from django_activejob.models.locking import locked
 
-DISPATCH_EVERY = 0.25
 PRUNE_EVERY = 60
 ROWS_PER_PRUNE = 500
-
-
-def dispatch() -> bool:
-    return dispatching.queue_due_jobs() == dispatching.ROWS_PER_PASS
 
 
 def prune() -> bool:

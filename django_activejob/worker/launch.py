@@ -21,6 +21,7 @@ class Post(NamedTuple):
     is_extra: bool  # It runs only suspects, for a runjobs whose other processes have threads.
     desk: Desk
     seats: Any  # One for each runner.
+    consumed_queues: frozenset[str]  # If there are any, it is to be a broker's own worker.
 
 
 def main(post: Post) -> None:
@@ -33,6 +34,10 @@ def main(post: Post) -> None:
     if not apps.ready:  # The process was spawned, and not forked.
         django.setup()
         print_job_log(post.plan.verbosity)
+    from django_activejob.worker.consumer_process import ConsumerProcess
     from django_activejob.worker.process import WorkerProcess
 
-    WorkerProcess(post).work()
+    if post.consumed_queues:
+        ConsumerProcess(post).work()
+    else:
+        WorkerProcess(post).work()

@@ -14,7 +14,7 @@ def default_processes() -> int:
 
 @dataclass(frozen=True)
 class Plan:
-    queues: tuple[str, ...]
+    queues: tuple[str, ...]  # Empty for one that only dispatches.
     processes: int
     threads: int
     burst: bool

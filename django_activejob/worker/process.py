@@ -12,11 +12,11 @@ from typing import Any, Callable, Sequence
 
 from django import db
 
+from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.delivery import Runner
 from django_activejob.core.events import logger
 from django_activejob.processes import kill_with_descendants
-from django_activejob.worker.backends import backend_for
 from django_activejob.worker.clerk import Clerk
 from django_activejob.worker.desk import RECENT_JOBS, TROUBLE_BYTES, Seat
 from django_activejob.worker.forks import Forks
@@ -31,7 +31,7 @@ PULSE_EVERY = 0.25
 class WorkerProcess:
     def __init__(self, post: Post) -> None:
         self._post, self._desk = post, post.desk
-        self._queue = backend_for(post.plan).queue_of(post.worker_id)
+        self._queue = Backend(post.plan.queues).queue_of(post.worker_id)
         self._clerk = Clerk(self._queue, len(post.seats), shift=self)
         self._lookout = Lookout()
         self._orphan_leaves_at = math.inf
@@ -68,6 +68,8 @@ class WorkerProcess:
         return self._desk.may_leave
 
     def fetch(self, limit: int) -> Sequence[Any]:
+        if self._desk.is_quiet:
+            return []
         runs_alone = len(self._post.seats) == 1
         if runs_alone and self._desk.suspects_wait and (claims := self._queue.fetch_suspect()):
             return claims

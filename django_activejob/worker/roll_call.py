@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from django.db.models import Case, Q, QuerySet, When
 
-from django_activejob.adapters.backend import Backend, Departure
+from django_activejob.adapters.backend import Backend
+from django_activejob.adapters.departure import Departure
 from django_activejob.core.events import logger
 from django_activejob.models import WorkerRecord
 from django_activejob.models.locking import locked
@@ -32,7 +33,7 @@ class RollCall:
             _delete(each.worker)
         has_silent_workers = self._strike_off_the_dead()
         known = {each.worker for each in self.departures[:]}
-        for worker in set(self._backend.missing_workers()) - known:
+        for worker in self._backend.missing_workers() - known:
             self._backend.recover(Departure(worker, has_crashed=True))
         self.suspects = self._backend.count_suspects()
         self.expects_more = has_silent_workers

@@ -2,11 +2,14 @@
 from contextlib import ExitStack, contextmanager
 from typing import Callable, Iterator, Sequence
 
-from django_activejob.adapters.backend import Departure
+from django_activejob.adapters.backend import Backend
+from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.dispatcher import Dispatcher
 from django_activejob.worker import housekeeping
-from django_activejob.worker.backends import backend_for
 from django_activejob.worker.child import Child
+from django_activejob.worker.consumers import ConsumerPlace
 from django_activejob.worker.heartbeat import Heartbeat
+from django_activejob.worker.liaison import Liaison
 from django_activejob.worker.lookout import Lookout
 from django_activejob.worker.periods import Periods
 from django_activejob.worker.plan import Plan
@@ -14,27 +17,37 @@ from django_activejob.worker.roll_call import RollCall
 from django_activejob.worker.routines import Chore, Routine
 
 RECOVER_EVERY = 0.5
+RELIEVE_EVERY = 0.25
+DISPATCH_EVERY, DISPATCH_IN_A_BURST_EVERY = 0.25, 0.05
 
 
 class Staff:
-    """The heartbeat has a thread to itself, so that no other chore can make it late."""
+    """The heartbeat has a thread to itself, so that no other chore can make it late. So have
+    those that may wait for a broker."""
 
-    def __init__(self, plan: Plan, children: Callable[[], Sequence[Child]]) -> None:
-        self._children, self._backend = children, backend_for(plan)
+    def __init__(
+        self, plan: Plan, backend: Backend, children: Callable[[], Sequence[Child]]
+    ) -> None:
+        self._children, self._backend = children, backend
         self._heartbeat = Heartbeat(plan, children)
         self.roll_call = RollCall(self._backend, self._heartbeat)
         self._beat = Chore(self._heartbeat.beat, Periods().beat)
         self._recover = Chore(self.roll_call.take, RECOVER_EVERY)
-        relieve = Chore(self._relieve_frozen_processes, housekeeping.DISPATCH_EVERY)
+        relieve = Chore(self._relieve_frozen_processes, RELIEVE_EVERY)
         self._prune = Chore(housekeeping.prune, housekeeping.PRUNE_EVERY)
-        dispatch = Chore(housekeeping.dispatch, housekeeping.DISPATCH_EVERY)
+        self.dispatcher = Dispatcher()
+        period = DISPATCH_IN_A_BURST_EVERY if plan.burst else DISPATCH_EVERY
+        self.consumer_place = ConsumerPlace(plan, backend)
+        self.liaison = Liaison(plan, backend, children)
         lookout = Lookout()
         prepare = lookout.watch_queue_line
         self._heart = Routine("heartbeat", self._beat, prepare=prepare)
-        self._keeper = Routine(
-            "housekeeping", self._recover, relieve, dispatch, self._prune, prepare=prepare
-        )
-        self._routines = [self._keeper, self._heart, lookout]
+        chores = [self._recover, relieve, self._prune, Chore(self.consumer_place.look, period)]
+        self._keeper = Routine("housekeeping", *chores, prepare=prepare)
+        sender = Routine("dispatcher", Chore(self.dispatcher.dispatch, period), prepare=prepare)
+        self._routines = [self._keeper, self._heart, sender, lookout]
+        if backend.brokers:
+            self._routines.append(Routine("liaison", *self.liaison.chores, prepare=prepare))
 
     @property
     def trouble(self) -> str:
@@ -56,6 +69,7 @@ class Staff:
         for routine in self._routines:
             if routine.is_alive():
                 routine.join(0.2)
+        self.liaison.leave()
 
     @contextmanager
     def paused(self) -> Iterator[bool]:

@@ -10,9 +10,9 @@ from multiprocessing.connection import wait
 from django import db
 from django.core.cache import close_caches
 
+from django_activejob.adapters.backend import Backend
 from django_activejob.core.events import logger
 from django_activejob.errors import ActiveJobError
-from django_activejob.models.base import job_connection
 from django_activejob.worker import launch
 from django_activejob.worker.child import Child
 from django_activejob.worker.outages import OutageLog
@@ -35,9 +35,11 @@ class Supervisor:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._children: tuple[Child, ...] = ()  # Replaced, not changed: other threads read it.
-        self._staff = Staff(plan, lambda: self._children)
+        self._backend = Backend(plan.queues)
+        self._staff = Staff(plan, self._backend, lambda: self._children)
+        self._consumer_place = self._staff.consumer_place
         # In a burst, a process that runs out of jobs gives up its place.
-        self._places = plan.processes
+        self._places = plan.processes if self._backend.has_much_to_do else 1
         self._start_from = 0.0
         self._false_starts = 0
         self._stop_requests = 0
@@ -61,14 +63,9 @@ class Supervisor:
         logger.info("Stopped." if self._stop_requests else "Stopped: no job is due.")
 
     def _supervise(self) -> None:
-        logger.info(
-            "Serving %s, from the %s database %r. %s",
-            self._plan,
-            job_connection().display_name,
-            job_connection().alias,
-            "Exiting when no job is due." if self._plan.burst else "Stop with Ctrl-C.",
-        )
+        self._say_what_it_does()
         gc.freeze()  # Collecting what Django has loaded would copy its pages into each fork.
+        self._consumer_place.look()
         self._start_processes(self._places)
         self._staff.start()
         while self._children or not self._is_over():
@@ -81,6 +78,17 @@ class Supervisor:
             if not self._stop_requests:
                 self._keep_going()
         self._see_to_last_writes()
+
+    def _say_what_it_does(self) -> None:
+        until = "Exiting when no job is due." if self._plan.burst else "Stop with Ctrl-C."
+        *others, database = [
+            each for each in (self._backend.consumer, *self._backend.sources) if each
+        ]
+        if self._plan.queues:
+            sources = "".join(f"{each} and " for each in others)
+            logger.info("Serving %s, from %s%s. %s", self._plan, sources, database, until)
+        else:
+            logger.info("Dispatching from %s, and running no job. %s", database, until)
 
     def _is_over(self) -> bool:
         return bool(self._stop_requests) or not (self._places or self._staff.is_pruning)
@@ -100,7 +108,7 @@ class Supervisor:
             self._brief_children()
         except Exception as error:
             self._failure = error
-        if self._failure or has_lost_its_reloader():
+        if self._failure or has_lost_its_reloader() or self._staff.liaison.was_told_to_stop:
             self._stop()
 
     def _collect_exits(self) -> None:
@@ -110,24 +118,27 @@ class Supervisor:
             departure = child.departure()
             self._children = tuple(each for each in self._children if each is not child)
             self._staff.recover_now(departure)
-            if departure.has_crashed:
+            if child.consumed_queues and child.desk.may_leave and not departure.has_crashed:
+                self._consumer_place.is_given_up = True
+            elif departure.has_crashed:
                 how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
                 logger.warning("Worker process %d %s.", child.process.pid, how)
                 if not child.desk.held:
                     self._start_from = time.monotonic() + PAUSE_AFTER_A_FALSE_START
                     self._false_starts += code > 0 and not child.desk.turned_at
-            elif not (child.is_extra or child.desk.is_stopping):
+            elif not (child.is_extra or child.consumed_queues or child.desk.is_stopping):
                 self._places -= 1
 
     def _fill_places(self) -> None:
-        active = [child for child in self._children if not child.is_retired]
+        active = [each for each in self._children if not (each.is_retired or each.consumed_queues)]
         extras = [child for child in active if child.is_extra]
         regular = self._places - (len(active) - len(extras))
         # Only a process with one thread runs a job alone.
         suspects = self._staff.roll_call.suspects if self._plan.threads > 1 else 0
         uncared_for = suspects - sum(not child.desk.held for child in extras)
         extra = max(min(uncared_for, MOST_EXTRA_PROCESSES - len(extras)), 0)
-        if (regular or extra) and time.monotonic() >= self._start_from:
+        is_any_vacant = regular or extra or self._consumer_place.is_vacant(self._children)
+        if is_any_vacant and time.monotonic() >= self._start_from:
             with self._staff.paused() as is_safe:
                 if is_safe:
                     self._start_processes(regular, extra)
@@ -139,6 +150,8 @@ class Supervisor:
         close_caches()
         for is_extra in [False] * regular + [True] * extra:
             self._children += (Child(self._plan, is_extra),)
+        if self._consumer_place.is_vacant(self._children):
+            self._children += (self._consumer_place.fill(self._children),)
         if self._stop_requests:  # The signal came before they could be told.
             for child in self._children:
                 child.stop(self._plan.shutdown_timeout)
@@ -149,9 +162,16 @@ class Supervisor:
         is_settled = not (roll_call.departures or roll_call.expects_more or roll_call.suspects)
         is_burst_over = self._plan.burst and is_settled
         is_burst_over &= not any(child.is_busy for child in self._children)
+        # A broker's own worker cannot look in the database, so it leaves while ours still can.
+        consumer_may_leave = is_burst_over and self._staff.dispatcher.is_idle
+        is_burst_over &= not self._consumer_place.is_in_use(self._children)
         for child in self._children:
             child.desk.suspects_wait = roll_call.suspects > 0
-            child.desk.may_leave = is_burst_over or child.is_extra and not roll_call.suspects
+            child.desk.is_quiet = self._staff.liaison.is_quiet
+            if child.consumed_queues:
+                child.desk.may_leave = consumer_may_leave
+            else:
+                child.desk.may_leave = is_burst_over or child.is_extra and not roll_call.suspects
         fetching = {child.worker_id for child in self._children if child.desk.turned_at}
         if fetching - self._fetching:
             self._false_starts = 0

@@ -48,7 +48,7 @@ def test_check_refuses_anything_else_and_lists_the_names(any_project, tmp_path, 
     check = any_project.manage("check", *settings_module(tmp_path, value))
 
     assert check.wait() == 1
-    assert hint in check.output and "'database', 'inline', 'test'" in check.output
+    assert hint in check.output and "'database', 'rq', 'sidekiq'" in check.output
     assert "Traceback" not in check.output
 
 
@@ -56,7 +56,6 @@ def test_check_refuses_anything_else_and_lists_the_names(any_project, tmp_path, 
     "value, reason",
     [
         ("databse", "Did you mean 'database'"),
-        ("rq", "not available"),
         ("no.such.Adapter", "cannot be imported"),
         ("tests.sample.jobs.Note", "lacks"),
         (None, "lacks"),

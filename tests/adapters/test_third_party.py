@@ -19,7 +19,7 @@ pytestmark = pytest.mark.server
 class RedisList:
     @property
     def client(self):
-        return redis.Redis("127.0.0.1", settings.REDIS_PORT)
+        return redis.Redis.from_url(settings.LIST_URL)
 
     def enqueue(self, job):
         self.client.rpush("jobs", json.dumps(job.serialize()))
@@ -37,7 +37,7 @@ class Creates(ApplicationJob):
 
 @pytest.fixture
 def broker(any_project, redis_server):
-    any_project.configure(QUEUE_ADAPTER=f"{__name__}.RedisList", REDIS_PORT=redis_server.port)
+    any_project.configure(QUEUE_ADAPTER=f"{__name__}.RedisList", LIST_URL=redis_server.url)
     return RedisList().client
 
 
@@ -98,7 +98,8 @@ def test_a_due_job_waits_while_its_broker_is_down(any_project, broker, redis_ser
 
     any_project.drain()
 
-    assert (record_of(job).state, record_of(job).executions) == ("retrying", 1)
+    assert (record_of(job).state, record_of(job).executions) == ("queued", 1)
+    assert "RedisList cannot be used: ConnectionError" in record_of(job).error_message
 
 
 def test_an_atomic_job_that_is_delivered_twice_writes_once(broker):

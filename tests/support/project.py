@@ -4,8 +4,10 @@ import io
 import json
 import sys
 from contextlib import ExitStack
+from importlib import import_module
 
 from django.apps import apps
+from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.db import connections
@@ -21,9 +23,9 @@ _KEPT_TABLES = {"auth.Permission", "contenttypes.ContentType"}
 
 
 def connect_to(databases):
-    for alias, settings in databases.items():
+    for alias, options in databases.items():
         connections[alias].close()
-        connections.settings[alias] = copy.deepcopy(settings)
+        connections.settings[alias] = copy.deepcopy(options)
         del connections[alias]
     ContentType.objects.clear_cache()
 
@@ -50,7 +52,27 @@ class Project(ExitStack):
         connect_to(self._settings["DATABASES"])
 
     def lose_workers_after(self, seconds):
-        self.configure(ACTIVEJOB={"WORKER_LOST_AFTER": seconds})
+        self.set_options(WORKER_LOST_AFTER=seconds)
+
+    def set_options(self, **options):
+        self.configure(ACTIVEJOB={**self._settings.get("ACTIVEJOB", {}), **options})
+
+    def use(self, adapter, redis_server):
+        """Every broker is set up, on the one Redis, and this adapter is the project's."""
+        self.redis_server, self.redis = redis_server, redis_server.connect()
+        self.set_options(REDIS_URL=redis_server.url)
+        queues = {name: {"URL": redis_server.url} for name in ("default", "other")}
+        self.configure(QUEUE_ADAPTER=adapter, RQ_QUEUES=queues)
+        if adapter == "rq":
+            self._settings["INSTALLED_APPS"] = [*settings.INSTALLED_APPS, "django_rq"]
+        elif adapter == "celery":
+            self.use_celery()
+        return self
+
+    def use_celery(self, **options):
+        import_module("tests.sample.celery")
+        options = {"BROKER_URL": self.redis_server.url, **options}
+        self.configure(**{f"CELERY_{name}": value for name, value in options.items()})
 
     def python(self, *arguments, input="", settings={}, through=()):
         env = {
@@ -64,8 +86,12 @@ class Project(ExitStack):
 
     def start_worker(self, *arguments, **options):
         worker = self.manage("runjobs", "--processes=1", *arguments, **options)
-        worker.wait_for_output("Serving")
+        worker.wait_for_output("Dispatching" if "--dispatch-only" in arguments else "Serving")
         return worker
+
+    def start_celery(self, *arguments):
+        options = ["--concurrency=1", "--without-mingle", "--loglevel=INFO", *arguments]
+        return self.python("-m", "celery", "--app=tests.sample.celery", "worker", *options)
 
     def drain(self, *arguments, **options):
         """Run all that is due in a real worker, and return what it printed."""

@@ -79,6 +79,15 @@ class Server:
         self.process.send_signal(number or self.stop_signal)
         self.process.wait()
 
+    @contextmanager
+    def stopped(self, number=None):
+        self.stop(number)
+        try:
+            yield
+        finally:
+            self.start()
+            connections.close_all()
+
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
         with suppress(psycopg2.Error, pymysql.Error, redis.RedisError), closing(self.connect()):
@@ -112,15 +121,6 @@ class DatabaseServer(Server):
                 self.query(self.end_session.format(session))
         wait_until(lambda: sessions.isdisjoint(self.query(self.list_sessions)))
         return len(sessions)
-
-    @contextmanager
-    def stopped(self, number=None):
-        self.stop(number)
-        try:
-            yield
-        finally:
-            self.start()
-            connections.close_all()
 
 
 class PostgreSQL(DatabaseServer):
@@ -204,13 +204,30 @@ class PgBouncer(Server):
 class Redis(Server):
     program_and_package = "redis-server", "redis-server"
 
+    password = "redis-s3cret"
+
+    @property
+    def url(self):
+        return f"redis://:{self.password}@127.0.0.1:{self.port}/0"
+
     def command(self):
-        return [self.executable, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        options = {"bind": "127.0.0.1", "port": self.port, "requirepass": self.password}
+        options.update(save="", appendonly="yes" if self.durable else "no")
+        return [self.executable, *(f"{each}" for k, v in options.items() for each in (f"--{k}", v))]
 
     def connect(self):
-        client = redis.Redis("127.0.0.1", self.port)
+        client = redis.Redis.from_url(self.url)
         client.ping()
         return client
+
+    @contextmanager
+    def silent(self):
+        """It takes connections, and answers nothing."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
 
 class SQLite:

@@ -1,14 +1,11 @@
 """Enqueue by writing rows."""
-from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Sequence
 
-from django import db
-
-from django_activejob import conf
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.sending import after_commit
-from django_activejob.core.transactions import open_transactions
+from django_activejob.core.transactions import are_on_the_job_tables, open_transactions
 
 
 class DatabaseAdapter:
@@ -30,19 +27,11 @@ class DatabaseAdapter:
         # Imported late, since settings.py may import this class before models can be defined.
         from django_activejob.adapters.database import inserting
 
-        rows = inserting.rows_for(jobs)
+        for job in jobs:
+            job.provider_job_id = job.job_id
+        insert = partial(inserting.insert, inserting.rows_for(jobs))
         transactions = open_transactions()
-        if all(each.alias == conf.get("DATABASE") for each in transactions):
-            inserting.insert(rows)
-            return
-
-        def insert_after_commit(jobs: object) -> None:
-            try:
-                inserting.insert(rows)
-            except (db.OperationalError, db.InterfaceError):
-                # The caller cannot try again, and an idle connection may just have been dropped.
-                with suppress(db.Error):
-                    db.connections[conf.get("DATABASE")].close()
-                inserting.insert(rows)
-
-        after_commit(transactions, jobs, insert_after_commit)
+        if are_on_the_job_tables(transactions):
+            insert()
+        else:
+            after_commit(transactions, jobs, lambda jobs: inserting.with_a_second_try(insert))

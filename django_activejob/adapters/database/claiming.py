@@ -3,19 +3,28 @@
 Every statement here walks the one ``ready`` index from a known point, so its cost does not grow
 with the table, nor with the jobs that wait in queues which this worker does not serve.
 """
-from itertools import accumulate
-from typing import Any, Iterator, NamedTuple, Sequence
+import json
+import uuid
+from itertools import accumulate, starmap
+from typing import Any, Collection, Iterable, Iterator, NamedTuple, Sequence
 
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 
 from django_activejob.adapters.database import recovery
-from django_activejob.core import clock
+from django_activejob.core import clock, receiving
+from django_activejob.core.job import ApplicationJob
 from django_activejob.core.queues import PRIORITIES, QueuePattern
 from django_activejob.models import JobRecord, State
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
 from django_activejob.models.job_record import READY_INDEX
-from django_activejob.models.locking import can_skip_locked_rows, locked, queue_transaction
+from django_activejob.models.locking import (
+    can_skip_locked_rows,
+    locked,
+    queue_transaction,
+    unplanned,
+)
 
 BYTES_PER_BATCH = 20_000_000
 _SMALL_PAYLOAD = 10_000  # A larger one is read only once it is known to fit in the batch.
@@ -25,13 +34,13 @@ _QUEUED = "FROM {table} WHERE state = 'queued' AND worker IS NULL"
 
 _FIRST_FROM = f"""
     SELECT priority, scheduled_at, queue_name {_QUEUED} AND queue_name {{comparison}} %s
-    ORDER BY queue_name, priority, scheduled_at, id LIMIT 1
+    ORDER BY worker, queue_name, priority, scheduled_at, id LIMIT 1
 """
 _LOCK = f"""
     SELECT id, job_id, queue_name, priority, executions, counters,
         {{size}}, CASE WHEN {{size}} <= {_SMALL_PAYLOAD} THEN payload END, deaths
     {_QUEUED} AND queue_name = %s AND priority <= %s
-    ORDER BY priority, scheduled_at, id LIMIT %s {{lock}}
+    ORDER BY worker, priority, scheduled_at, id LIMIT %s {{lock}}
 """
 _TAKE = f"UPDATE {_TABLE} SET state = 'running', worker = %s, started_at = %s WHERE id IN ({{ids}})"
 
@@ -46,10 +55,25 @@ class Claim(NamedTuple):
     size: int
     payload: str
     deaths: int | None
+    must_run_here: bool = False  # Whatever its class's adapter is.
 
     @property
     def ticket(self) -> int:
         return self.pk
+
+    def job(self) -> ApplicationJob:
+        """The columns outrank the payload, which is as it was enqueued."""
+        job_id = self.job_id if isinstance(self.job_id, uuid.UUID) else uuid.UUID(str(self.job_id))
+        fields = {
+            "job_id": str(job_id),
+            "queue_name": self.queue_name,
+            "priority": self.priority,
+            "executions": self.executions,
+            "exception_executions": {},
+            "unreadable_since": None,
+            **(json.loads(self.counters) if self.counters else {}),
+        }
+        return receiving.receive(self.payload, fields)
 
 
 class _Head(NamedTuple):
@@ -60,22 +84,18 @@ class _Head(NamedTuple):
     queue_name: str
 
 
-def claim(patterns: Sequence[QueuePattern], limit: int, worker: int) -> list[Claim]:
-    """Up to ``limit`` jobs of the first pattern that has any.
-
-    The queues whose first job has the lowest priority fill the batch, the longest waiting first.
-    """
+def claim(pattern: QueuePattern, limit: int, worker: int) -> list[Claim]:
+    """The queues whose first job has the lowest priority fill the batch, longest waiting first."""
     connection = job_connection()
     with connection.cursor() as cursor:
-        for pattern in patterns:
-            heads = sorted(_heads(connection, cursor, pattern))
-            while heads:  # Again only if other workers were taking all of the most urgent.
-                tied = [head for head in heads if head.priority == heads[0].priority]
-                # Stop short of what another queue has that is more urgent.
-                up_to = heads[1].priority if heads[1:] else PRIORITIES[-1]
-                if claims := _take(connection, cursor, tied, up_to, limit, worker):
-                    return claims
-                heads = heads[len(tied) :]
+        heads = sorted(_heads(connection, cursor, pattern))
+        while heads:  # Again only if other workers were taking all of the most urgent.
+            tied = [head for head in heads if head.priority == heads[0].priority]
+            # Stop short of what another queue has that is more urgent.
+            up_to = heads[1].priority if heads[1:] else PRIORITIES[-1]
+            if claims := _take(connection, cursor, tied, up_to, limit, worker):
+                return claims
+            heads = heads[len(tied) :]
     return []
 
 
@@ -87,9 +107,23 @@ def claim_suspect(patterns: Sequence[QueuePattern], worker: int) -> list[Claim]:
             rows.update(
                 state=State.RUNNING, worker=worker, started_at=clock.now(), finished_at=None
             )
-            for row in rows.annotate(size=Length("payload")).values_list(*Claim._fields):
-                return [Claim._make(row)]
+            if claims := claims_of(rows):
+                return claims
     return []
+
+
+def claim_delivered(job_ids: Collection[uuid.UUID], worker: int) -> list[Claim]:
+    """The rows of jobs that a broker has delivered, unless they have been run or discarded."""
+    now, rows = clock.now(), JobRecord.objects.filter(job_id__in=job_ids)
+    rows.filter(unplanned(Q(state=State.QUEUED))).update(
+        state=State.RUNNING, worker=worker, started_at=now
+    )
+    return claims_of(rows.filter(worker=worker, started_at=now))
+
+
+def claims_of(rows: QuerySet) -> list[Claim]:
+    columns = rows.annotate(size=Length("payload")).values_list(*Claim._fields[:-1])
+    return [Claim._make((*row, True)) for row in columns]
 
 
 def _heads(connection: Any, cursor: Any, pattern: QueuePattern) -> Iterator[_Head]:
@@ -116,7 +150,7 @@ def _take(
     with queue_transaction():
         for head in heads:
             cursor.execute(select, [head.queue_name, up_to, limit - len(claims)])
-            claims += map(Claim._make, cursor.fetchall())
+            claims += starmap(Claim, cursor.fetchall())
             if len(claims) == limit:
                 break
         if claims := _with_large_payloads(cursor, claims):
@@ -127,10 +161,13 @@ def _take(
     return claims
 
 
+def how_many_fit(sizes: Iterable[int]) -> int:
+    """In memory together. At least one does."""
+    return max(sum(total <= BYTES_PER_BATCH for total in accumulate(sizes)), 1)
+
+
 def _with_large_payloads(cursor: Any, claims: list[Claim]) -> list[Claim]:
-    """As many of the claims as fit in memory together, and at least one."""
-    totals = accumulate(claim.size for claim in claims)
-    claims = claims[: max(sum(total <= BYTES_PER_BATCH for total in totals), 1)]
+    claims = claims[: how_many_fit(claim.size for claim in claims)]
     if large := [claim for claim in claims if claim.size > _SMALL_PAYLOAD]:
         cursor.execute(f"SELECT id, payload FROM {_TABLE} WHERE id IN ({_ids_of(large)})")
         payloads = dict(cursor.fetchall())

@@ -5,17 +5,21 @@ with a ``finished_at``, which keeps it from the dispatcher and lets an index fin
 """
 import json
 from collections import Counter
-from typing import Collection, Sequence
+from typing import Any, Collection, Sequence
 
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Case, Count, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce, Trim
 
-from django_activejob.adapters.backend import Departure
+from django_activejob.adapters import receipts
+from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.receipts import Receipt
 from django_activejob.core import clock
 from django_activejob.core.events import logger
+from django_activejob.core.payloads import HAS_RECORD, Payload
 from django_activejob.core.queues import QueuePattern
-from django_activejob.errors import WorkerCrashed
+from django_activejob.errors import JobTimeout, WorkerCrashed
 from django_activejob.models import JobRecord, State, WorkerRecord
+from django_activejob.models.base import job_transaction
 from django_activejob.models.locking import locked
 from django_activejob.text import class_path, counted, one_line
 
@@ -23,10 +27,15 @@ IS_SUSPECT = Q(state=State.RETRYING, finished_at__isnull=False)
 MOST_DEATHS_ALONE = 3
 # In a row's counters: its process was killed, and its rules are yet to see.
 TIMED_OUT = "timed_out"
-_LOST = "Its worker process died or froze. It will be run again alone, with no attempt used."
+_LOST: dict[str, Any] = {
+    "error_class": class_path(WorkerCrashed),
+    "error_message": "Its worker process died or froze. It will be run again alone, with no "
+    "attempt used.",
+}
+_CUT_SHORT = "Its consumer did not see it through. It will be sent again, with no attempt used."
 
 
-def crashed_too_often() -> WorkerCrashed:
+def _crashed_too_often() -> WorkerCrashed:
     return WorkerCrashed(
         f"The job's process died {MOST_DEATHS_ALONE} times while it ran alone. Look for a lack of "
         "memory, a crash in C code or a call of os._exit(), and then retry it."
@@ -48,21 +57,62 @@ def recover(departure: Departure) -> bool:
     held = held_by(departure.worker)
     if not held:
         return True
-    # With no word of which were running, any of them may have been.
-    involved = (departure.running or held) if departure.has_crashed else set()
+    involved = departure.involved(held)
     with locked(JobRecord, held, Q(worker=departure.worker)) as rows:
         count = rows.count()
         for pk, counters in rows.filter(pk__in=departure.timed_out).values_list("pk", "counters"):
             marked = {**json.loads(counters or "{}"), TIMED_OUT: True}
-            rows.filter(pk=pk).update(counters=json.dumps(marked), deaths=None)
+            rows.filter(pk=pk).update(counters=json.dumps(marked), deaths=0)
         _suspect(rows.filter(pk__in=involved - departure.timed_out), len(involved) == 1)
         put_back(rows)
-        given_up = _give_up(rows.filter(deaths__gt=MOST_DEATHS_ALONE))
+        given_up = _give_up(rows)
+    report_put_back(count)
+    _report_given_up(given_up)
+    return count == len(held)
+
+
+def report_put_back(count: int) -> None:
     if count:
         logger.warning("Put back %s of a worker process that is gone.", counted(count, "job"))
-    for name, job_id in given_up:
-        logger.error("Failed %s %s: even loading it kills its process.", one_line(name), job_id)
-    return count == len(held)
+
+
+def adopt(payload: Payload, has_timed_out: bool, was_alone: bool) -> None:
+    """Make a suspect of a job that came from a broker, and has no row."""
+    counters = {"exception_executions": payload["exception_executions"], TIMED_OUT: has_timed_out}
+    changes = {
+        "state": State.RETRYING,
+        "finished_at": clock.now(),
+        "worker": None,
+        "counters": json.dumps(counters),
+        "deaths": int(was_alone and not has_timed_out),
+    }
+    receipts.store_in_new_row(payload, Receipt(changes if has_timed_out else changes | _LOST))
+
+
+def count_death_elsewhere(payload: Payload) -> None:
+    """Queue a job again that a consumer other than our worker has taken, and has not ended."""
+    again = {**_LOST, "error_message": _CUT_SHORT, "state": State.QUEUED, "worker": None}
+    counters = json.dumps({"exception_executions": payload["exception_executions"]})
+    if not payload.get(HAS_RECORD):
+        # It may only have been fetched ahead, so deaths count from here on.
+        first = Receipt({**again, "counters": counters, "deaths": 0})
+        receipts.store_in_new_row(payload, first)
+        return
+    row = JobRecord.objects.filter(job_id=receipts.as_uuid(payload["job_id"]))
+    sent = row.filter(worker__lte=JobRecord.ELSEWHERE, executions=payload["executions"])
+    with job_transaction():
+        has_started = Case(When(state=State.RUNNING, then=1), default=0)
+        sent.update(deaths=Coalesce(F("deaths"), 0) + has_started)
+        given_up = _give_up(sent)
+        sent.update(**again)
+    _report_given_up(given_up)
+
+
+def verdict_on(deaths: int | None, counters: str) -> BaseException | None:
+    """The error that a job's last run ended with, if its process did not live to say so."""
+    if counters and json.loads(counters).get(TIMED_OUT):
+        return JobTimeout("The job went on past its timeout, so its process was killed.")
+    return _crashed_too_often() if deaths == MOST_DEATHS_ALONE else None
 
 
 def put_back(rows: QuerySet) -> None:
@@ -84,16 +134,24 @@ def suspects_by_queue(patterns: Sequence[QueuePattern]) -> Counter[str]:
 
 def _suspect(rows: QuerySet, was_alone: bool) -> None:
     deaths = Coalesce(F("deaths"), 0) + int(was_alone)
-    rows.update(deaths=deaths, error_class=class_path(WorkerCrashed), error_message=_LOST)
+    rows.update(deaths=deaths, **_LOST)
 
 
 def _give_up(rows: QuerySet) -> Collection[tuple[str, str]]:
     """The process that was to fail such a job, and run its callbacks, died too."""
+    rows = rows.filter(deaths__gt=MOST_DEATHS_ALONE)
     names = list(rows.values_list("job_class", "job_id"))
     rows.update(
         state=State.FAILED,
         executions=F("executions") + 1,
-        error_message=str(crashed_too_often()),
+        error_message=str(_crashed_too_often()),
+        finished_at=clock.now(),
+        worker=None,
         deaths=None,
     )
     return names
+
+
+def _report_given_up(names: Collection[tuple[str, str]]) -> None:
+    for name, job_id in names:
+        logger.error("Failed %s %s: even loading it kills its process.", one_line(name), job_id)

@@ -2,6 +2,7 @@ import os
 from typing import Any
 
 from django.core.checks import Tags
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_activejob.core.queues import QueuePattern
@@ -20,7 +21,6 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
             "--queues",
-            default="*",
             help="The queues to serve, most urgent first, such as 'urgent,default,mail*'. "
             "The default is all of them.",
         )
@@ -51,12 +51,20 @@ class Command(BaseCommand):
             help="Replace a process, between jobs, once it has used more than this.",
         )
         parser.add_argument(
+            "--dispatch-only",
+            action="store_true",
+            help="Run no job: only hand due ones to their brokers, and clean up. For use beside "
+            "your own rqworker or celery worker.",
+        )
+        parser.add_argument(
             "--reload", action="store_true", help="Restart when code changes. For development."
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if options["dispatch_only"] and options["queues"] is not None:
+            raise CommandError("--dispatch-only dispatches for all queues. Leave out --queues.")
         plan = Plan(
-            queues=self._queues(options["queues"]),
+            queues=() if options["dispatch_only"] else self._queues(options["queues"]),
             processes=options["processes"],
             threads=options["threads"],
             burst=options["burst"],
@@ -74,7 +82,7 @@ class Command(BaseCommand):
             return
         try:
             self._serve(plan, skip_checks=options.get("skip_checks", False))
-        except CannotStart as error:
+        except (CannotStart, ImproperlyConfigured) as error:
             raise CommandError(error) from None
 
     def _serve(self, plan: Plan, skip_checks: bool) -> None:
@@ -86,7 +94,9 @@ class Command(BaseCommand):
             self.check(tags=[Tags.database], databases=[connection.alias])
         Supervisor(plan).run()
 
-    def _queues(self, text: str) -> tuple[str, ...]:
+    def _queues(self, text: str | None) -> tuple[str, ...]:
+        if text is None:
+            return ("*",)
         names = [name for name in text.split(",") if name.strip()] or [text]
         try:
             return tuple(dict.fromkeys(QueuePattern(name).text for name in names))

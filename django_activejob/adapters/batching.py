@@ -1,0 +1,20 @@
+"""Split work so that no one statement or command is large."""
+from typing import Callable, Iterable, Iterator, TypeVar
+
+T = TypeVar("T")
+
+BYTES_PER_BATCH = 1_000_000
+
+
+def batches(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    """An item that is too large for any batch gets one to itself."""
+    batch: list[T] = []
+    total = 0
+    for item in items:
+        total += (size := size_of(item))
+        if batch and (len(batch) == most or total > BYTES_PER_BATCH):
+            yield batch
+            batch, total = [], size
+        batch.append(item)
+    if batch:
+        yield batch

@@ -1,0 +1,1 @@
+"""One task on the project's Celery app."""

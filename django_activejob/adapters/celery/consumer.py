@@ -1,0 +1,75 @@
+"""A real Celery worker, for ``runjobs`` to supervise."""
+import os
+from typing import Any, Sequence
+
+from celery import signals
+from celery.worker import state
+
+from django_activejob.adapters.celery.app import name_in, project_app
+from django_activejob.adapters.celery.sending import named_queues
+from django_activejob.core.queues import QueuePattern
+from django_activejob.models import QueueRecord
+
+
+class CeleryConsumer:
+    def __init__(self) -> None:
+        self._app = project_app()
+        self._consumer: Any = None
+        self._connection: Any = None
+        self._queues: list[str] = []
+        self.has_heard_stop = False
+
+    def __str__(self) -> str:
+        return "Celery's broker"
+
+    # For the supervisor.
+
+    def queues(self, patterns: Sequence[QueuePattern]) -> frozenset[str]:
+        known = {*named_queues(), *QueueRecord.objects.values_list("name", flat=True)}
+        known.update(each.text for each in patterns if not each.has_wildcard)
+        return frozenset(name for name in known if any(each.matches(name) for each in patterns))
+
+    # For its own process.
+
+    def work(self, queues: Sequence[str], concurrency: int, max_memory: int | None) -> None:
+        """Until SIGTERM. Needs the main thread."""
+        self._queues = [name_in(self._app, name) for name in queues]
+        signals.setup_logging.connect(_keep_djangos_logging)
+        signals.worker_ready.connect(self._note_ready)
+        signals.worker_shutting_down.connect(self._note_stop)
+        self._app.conf.broker_connection_max_retries = 0  # That means no limit.
+        arguments = [
+            f"--hostname=runjobs.{os.getpid()}@%h",
+            f"--queues={','.join(self._queues)}",
+            f"--concurrency={concurrency}",
+            *([f"--max-memory-per-child={max_memory * 1024}"] if max_memory else []),
+            "--without-gossip",
+            "--without-mingle",
+        ]
+        self._app.worker_main(["--quiet", "worker", *arguments])
+
+    @property
+    def is_consuming(self) -> bool:
+        connection = self._consumer and self._consumer.connection
+        return bool(connection and connection.connected)
+
+    def backlog(self) -> int:
+        """Its jobs, and those that wait for it. At least one if the broker cannot say."""
+        try:
+            self._connection = self._connection or self._app.connection_for_read()
+            channel = self._connection.default_channel
+            bound = (self._app.amqp.queues[name].bind(channel) for name in self._queues)
+            waiting = sum(queue.queue_declare().message_count for queue in bound)
+        except Exception:
+            self._connection, waiting = None, 1
+        return waiting + len(state.reserved_requests)
+
+    def _note_ready(self, sender: Any, **kwargs: Any) -> None:
+        self._consumer = sender
+
+    def _note_stop(self, **kwargs: Any) -> None:
+        self.has_heard_stop = True
+
+
+def _keep_djangos_logging(**kwargs: Any) -> None:
+    """With a receiver for this signal, Celery leaves logging alone."""

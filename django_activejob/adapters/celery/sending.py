@@ -1,0 +1,89 @@
+"""Publish jobs as messages for the task."""
+from functools import cache
+from typing import Any, Iterator
+
+import celery
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+from kombu import pools
+
+from django_activejob.adapters.celery import task
+from django_activejob.adapters.celery.adapter import CeleryAdapter
+from django_activejob.adapters.celery.app import name_in, project_app, require_queue
+from django_activejob.adapters.choice import queues_named_by
+from django_activejob.adapters.routes import WORKERS_PATIENCE, GuardedRoute, Jobs, Parcel
+from django_activejob.core import registry
+from django_activejob.core.adapter_lookup import get_adapter
+from django_activejob.core.privacy import Contents
+from django_activejob.core.queues import with_prefix
+from django_activejob.models import QueueRecord
+from django_activejob.text import shorten
+
+JOBS_PER_REQUEST = 20
+# Of the Redis transport, and of the AMQP one.
+_TIMEOUTS = ("socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout")
+
+
+def route_to(queue: str, job_name: str) -> "CeleryRoute":
+    app = project_app()
+    require_queue(app, queue, job_name)
+    return _route_of(app)
+
+
+def named_queues() -> frozenset[str]:
+    """Those that a ``runjobs`` knows of by itself."""
+    classes = [cls for cls in registry.start_up_classes() if hasattr(cls, "perform")]
+    own = [cls for cls in classes if isinstance(get_adapter(cls), CeleryAdapter)]
+    return frozenset([with_prefix("default"), *(n for cls in own for n in queues_named_by(cls))])
+
+
+class CeleryRoute(GuardedRoute):
+    def __init__(self, app: celery.Celery) -> None:
+        super().__init__("Celery's broker", self._publish, JOBS_PER_REQUEST)
+        self._app = app
+        self._named_queues = named_queues()
+        # So that a thread which is left behind ends, and frees its place in the pool.
+        limits: dict[str, Any] = dict.fromkeys(_TIMEOUTS, WORKERS_PATIENCE)
+        options = {**app.conf.broker_transport_options, **limits, "max_retries": 0}
+        self._connection = app.connection_for_write(transport_options=options)
+
+    def parcels(self, jobs: Jobs) -> Iterator[Parcel]:
+        for name in {job.queue_name for job in jobs} - self._named_queues:
+            if not QueueRecord.objects.filter(name=name).exists():
+                QueueRecord.objects.bulk_create([QueueRecord(name=name)], ignore_conflicts=True)
+        return super().parcels(jobs)
+
+    def _publish(self, jobs: Jobs) -> None:
+        with pools.producers[self._connection].acquire(block=True) as producer:
+            try:
+                for job in jobs:
+                    self._publish_one(job, producer)
+            except Exception:
+                producer.connection.collect()  # The next use makes a new one.
+                raise
+
+    def _publish_one(self, job: Any, producer: Any) -> None:
+        payload = job.serialize()
+        self._app.send_task(
+            task.NAME,
+            [payload],
+            task_id=job.provider_job_id,
+            queue=name_in(self._app, job.queue_name),
+            producer=producer,
+            retry=False,
+            serializer="json",
+            ignore_result=True,
+            add_to_parent=False,
+            # What Celery's log and monitors show.
+            shadow=job.job_name,
+            argsrepr=f"({shorten(Contents(payload, type(job)).summary(), 300)})",
+            kwargsrepr="{}",
+        )
+
+
+_route_of = cache(CeleryRoute)
+
+
+@receiver(setting_changed)
+def _forget_routes(**kwargs: Any) -> None:
+    _route_of.cache_clear()

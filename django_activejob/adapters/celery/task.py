@@ -1,0 +1,31 @@
+"""The task. Importing this adds it to every Celery app, present or to come."""
+from typing import Any
+
+from celery import shared_task
+
+from django_activejob.adapters import consuming
+from django_activejob.adapters.database import recovery
+from django_activejob.core import payloads, receiving
+from django_activejob.errors import MalformedJob
+
+NAME = "django_activejob.execute"  # Queued messages have it, so it has to stay.
+
+
+@shared_task(
+    name=NAME,
+    bind=True,
+    serializer="json",
+    ignore_result=True,
+    acks_late=True,
+    reject_on_worker_lost=True,
+    acks_on_failure_or_timeout=False,
+    Request="django_activejob.adapters.celery.request:RequeuingRequest",
+)
+def execute(task: Any, data: Any) -> None:
+    if (task.request.delivery_info or {}).get("redelivered"):
+        # Celery would repeat a job that kills its process for ever. A row can count the deaths.
+        job = receiving.receive(data, overrides={})
+        if not isinstance(job._load_error, MalformedJob):
+            consuming.patiently(lambda: recovery.count_death_elsewhere(payloads.of(job)))
+            return
+    consuming.execute(data, consuming.patiently)

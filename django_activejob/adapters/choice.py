@@ -1,0 +1,41 @@
+"""Which adapters a project uses, and where a row goes once it is due."""
+from typing import Any
+
+from django_activejob.adapters.broker import BrokerAdapter
+from django_activejob.adapters.database.adapter import DatabaseAdapter
+from django_activejob.core import payloads, registry
+from django_activejob.core.adapter_lookup import adapter_named, get_adapter
+from django_activejob.core.job import ApplicationJob
+from django_activejob.core.queues import checked_queue_name, with_prefix
+from django_activejob.core.rules import retry_rules_of
+
+
+def adapters_in_use() -> list[Any]:
+    """The project's comes first."""
+    adapters = [get_adapter(), *map(get_adapter, registry.all_classes())]
+    return list({id(adapter): adapter for adapter in adapters}.values())
+
+
+def brokers_in_use() -> list[BrokerAdapter]:
+    """One of each of the package's own. Any two of a kind share their broker."""
+    brokers = [each for each in adapters_in_use() if isinstance(each, BrokerAdapter)]
+    return list({each.name: each for each in brokers if each.name}.values())
+
+
+def adapter_of(job: ApplicationJob) -> Any:
+    """A row names no adapter: its class does. None if this process lacks that class."""
+    if payloads.FOREIGN_ENTRY in payloads.of(job):
+        return adapter_named("sidekiq")
+    return None if job._load_error else get_adapter(type(job))
+
+
+def runs_from_rows(adapter: object) -> bool:
+    """Whether ``runjobs`` runs such rows itself. An adapter that runs in the caller has none."""
+    return isinstance(adapter, DatabaseAdapter) or getattr(adapter, "runs_in_caller", False)
+
+
+def queues_named_by(cls: type[ApplicationJob]) -> list[str]:
+    """As far as they are known without a job's arguments."""
+    own = [] if callable(cls.queue_name) else [cls.queue_name or "default"]
+    for_retries = [rule.changes.queue for rule in retry_rules_of(cls) if rule.changes.queue]
+    return [with_prefix(checked_queue_name(name)) for name in (*own, *for_retries)]

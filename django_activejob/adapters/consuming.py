@@ -1,0 +1,77 @@
+"""Run a job for a consumer other than our own worker."""
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any, Callable, TypeVar
+
+from django import db
+from django.db.models import Q
+
+from django_activejob.adapters import delivery, receipts
+from django_activejob.adapters.connections import ThreadConnections
+from django_activejob.adapters.database import recovery
+from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
+from django_activejob.core import clock, events, locale, payloads, receiving
+from django_activejob.core.job import ApplicationJob
+from django_activejob.core.outcome import Outcome, State
+from django_activejob.errors import MalformedJob
+from django_activejob.models import JobRecord
+from django_activejob.models.base import job_connection
+from django_activejob.models.locking import unplanned
+from django_activejob.text import in_one_line
+
+T = TypeVar("T")
+
+TRY_THE_DATABASE_EVERY = 0.5
+
+
+@locale.preserved()
+def execute(data: Any, write: Callable[[Callable[[], Any]], Any] = lambda step: step()) -> None:
+    """``ApplicationJob.execute``. Each step that writes the job's row is passed to ``write``."""
+    job = receiving.receive(data, overrides={})
+    runner = delivery.Runner(ThreadConnections())
+    outcome: Outcome | None
+    if not payloads.of(job).get(payloads.HAS_RECORD):
+        store = _into_a_new_row(job, data)
+        outcome = delivery.run(job, store, runner)
+        outcome = None if outcome and delivery.is_plain_finish(outcome) else outcome
+    elif record := write(lambda: _start(job)):
+        store = delivery.store_through(Hold(record.pk, JobRecord.ELSEWHERE, job.executions))
+        verdict = recovery.verdict_on(record.deaths, record.counters)
+        outcome = delivery.run_unless(verdict, job, store, runner)
+    else:
+        events.warn(job, "superseded", "Skipped %s: it has been run or discarded already")
+        return
+    if outcome:
+        receipt = receipt_for(outcome)
+        write(lambda: receipts.in_any_encoding(lambda encoded: store(encoded(receipt))))
+
+
+def patiently(step: Callable[[], T]) -> T:
+    """Wait for the job tables, where giving up would lose an outcome or repeat a run."""
+    has_said_so = False
+    while True:
+        try:
+            return step()
+        except db.Error as error:
+            if not has_said_so:
+                events.logger.warning("Waiting for the job tables: %s", in_one_line(error))
+            has_said_so = True
+            with suppress(db.Error):
+                job_connection().close()
+            time.sleep(TRY_THE_DATABASE_EVERY)
+
+
+def _into_a_new_row(job: ApplicationJob, data: Any) -> Callable[[Receipt], bool]:
+    text = receipts.as_text(data) if type(job._load_error) is MalformedJob else None
+    return partial(receipts.store_in_new_row, dict(payloads.of(job)), text=text)
+
+
+def _start(job: ApplicationJob) -> JobRecord | None:
+    """A running row counts too, since its consumer may have died."""
+    row = JobRecord.objects.filter(job_id=receipts.as_uuid(job.job_id), executions=job.executions)
+    is_open = Q(state=State.QUEUED) | Q(state=State.RUNNING, worker=JobRecord.ELSEWHERE)
+    started = {"state": State.RUNNING, "worker": JobRecord.ELSEWHERE, "started_at": clock.now()}
+    if row.filter(unplanned(is_open)).update(**started):
+        return row.only("deaths", "counters").first()
+    return None

@@ -1,0 +1,132 @@
+"""Send the rows in the outbox to their classes' adapters."""
+import time
+import uuid
+from collections import defaultdict
+from copy import copy
+from datetime import timedelta
+from typing import Any
+
+from django import db
+from django.db.models import F, Q
+from django.db.models.functions import Length
+
+from django_activejob.adapters import dispatching, receipts
+from django_activejob.adapters.broker import BrokerAdapter
+from django_activejob.adapters.choice import adapter_of, runs_from_rows
+from django_activejob.adapters.database.claiming import Claim, claims_of, how_many_fit
+from django_activejob.adapters.leases import Lease
+from django_activejob.adapters.receipts import Hold, receipt_for
+from django_activejob.adapters.routes import WORKERS_PATIENCE, GuardedRoute, Route, Unsent
+from django_activejob.core import clock, payloads, receiving
+from django_activejob.core.job import ApplicationJob
+from django_activejob.errors import UnreadableJob
+from django_activejob.models import JobRecord, State
+from django_activejob.models.job_record import READY_ORDER
+from django_activejob.models.locking import locked
+from django_activejob.text import class_path
+
+ROWS_PER_LEASE = 500
+SHORTEST_REST, LONGEST_REST = 1.0, 8.0
+# Filling the outbox reads the database queue's whole backlog, so it gets only a share of the time.
+PAUSE_PER_SECOND_OF_FILLING = 10
+
+# Such a row was written for a commit or an outage, and has no other reason to stay.
+_HAS_NO_HISTORY = Q(scheduled_at=F("enqueued_at"), executions=0, deaths=None, counters="")
+
+
+class Dispatcher:
+    """``stays`` tells the adapters whose rows are left for the database queue."""
+
+    def __init__(self, stays: dispatching.Test = runs_from_rows) -> None:
+        self.is_idle = False  # Its last pass found nothing.
+        self._stays = stays
+        self._fill_from = 0.0
+        self._refusals_since: dict[Route, float] = {}
+        self._plain_routes: dict[int, Route] = {}
+        self._is_new = True
+
+    def dispatch(self) -> bool:
+        """One bounded pass. Returns true if the next should follow at once."""
+        if self._is_new:  # Whatever made a broker refuse them may have been mended since.
+            refused = JobRecord.objects.filter(state=State.QUEUED, worker=JobRecord.REFUSED)
+            refused.update(worker=JobRecord.UNSENT, leased_until=None)
+            self._is_new = False
+        found = dispatching.queue_due_jobs() + self._fill_outbox()
+        lease = Lease(WORKERS_PATIENCE)
+        claims, passing = _lease_rows(lease)
+        self.is_idle = not (found or claims)
+        by_route: dict[Route, list[ApplicationJob]] = defaultdict(list)
+        staying = []
+        for claim in claims:
+            job = claim.job()
+            try:
+                if (adapter := adapter_of(job)) is None:
+                    _turn_away(job, claim, job._load_error)
+                elif self._stays(adapter):
+                    staying.append(claim.pk)
+                else:
+                    by_route[self._address(job, adapter, claim.pk in passing)].append(job)
+            except Exception as error:  # Settings or code that a deploy may be about to change.
+                if isinstance(error, db.Error):
+                    raise
+                _turn_away(job, claim, UnreadableJob(f"The job cannot be sent: {error}"))
+        JobRecord.objects.filter(pk__in=staying, worker=JobRecord.UNSENT).update(worker=None)
+        all_sent = all([self._send(copy(lease), *each) for each in by_route.items()])
+        return all_sent and not self.is_idle
+
+    def _fill_outbox(self) -> int:
+        if (began := time.monotonic()) < self._fill_from:
+            return 0
+        if not (found := dispatching.fill_outbox(self._stays)):
+            self._fill_from = began + (time.monotonic() - began) * PAUSE_PER_SECOND_OF_FILLING
+        return found
+
+    def _address(self, job: ApplicationJob, adapter: Any, is_passing: bool) -> Route:
+        payload, job.scheduled_at = payloads.of(job), None
+        payload.pop(payloads.HAS_RECORD, None)
+        # Nobody would end the row of a job that another program runs.
+        if hasattr(job, "perform") and (job.track_status or not is_passing):
+            payload[payloads.HAS_RECORD] = True
+        if not isinstance(adapter, BrokerAdapter):
+            route = GuardedRoute(type(adapter).__name__, lambda jobs: adapter.enqueue(*jobs))
+            return self._plain_routes.setdefault(id(adapter), route)
+        # A broker may still be clearing away an earlier delivery of a job that has a row.
+        token = uuid.uuid4() if payloads.HAS_RECORD in payload else uuid.UUID(job.job_id)
+        job.provider_job_id = adapter.provider_id(job, token.hex)
+        return adapter.route_of(job)
+
+    def _send(self, lease: Lease, route: Route, jobs: list[ApplicationJob]) -> bool:
+        if unsent := lease.send(route, jobs):
+            since = self._refusals_since.setdefault(route, time.monotonic())
+            rest = min(max((time.monotonic() - since) / 4, SHORTEST_REST), LONGEST_REST)
+            _set_aside(unsent, timedelta(seconds=rest))
+        else:
+            self._refusals_since.pop(route, None)
+        return not unsent
+
+
+def _lease_rows(lease: Lease) -> tuple[list[Claim], set[int]]:
+    """With the keys of those that are to be deleted once they are sent."""
+    is_free = Q(leased_until=None) | Q(leased_until__lt=clock.now())
+    is_free &= Q(state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
+    in_order = JobRecord.objects.filter(is_free).order_by(*READY_ORDER)
+    if not (sizes := dict(in_order.values_list("pk", Length("payload"))[:ROWS_PER_LEASE])):
+        return [], set()
+    with locked(JobRecord, list(sizes)[: how_many_fit(sizes.values())], is_free) as rows:
+        rows.update(worker=JobRecord.UNSENT, leased_until=lease.until)
+        passing = set(rows.filter(_HAS_NO_HISTORY).values_list("pk", flat=True))
+        return claims_of(rows.order_by(*READY_ORDER)), passing
+
+
+def _turn_away(job: ApplicationJob, claim: Claim, error: Any) -> None:
+    receipt = receipt_for(receiving.turn_away(job, error))
+    receipts.store([(Hold(claim.pk, JobRecord.UNSENT, claim.executions), receipt)])
+
+
+def _set_aside(unsent: Unsent, rest: timedelta) -> None:
+    """The refused rest longer, so that one which is at fault does not hold up the others."""
+    why = {"error_class": class_path(type(unsent.error)), "error_message": str(unsent.error)}
+    for jobs, wait in [(unsent.refused, rest * 1.5), (unsent.untried, rest)]:
+        ids = [job.job_id for job in jobs]
+        rows = JobRecord.objects.filter(job_id__in=ids, worker=JobRecord.UNSENT)
+        rows.update(worker=JobRecord.REFUSED, leased_until=clock.now() + wait, **why)

@@ -1,0 +1,69 @@
+"""A sender's right to rows, so that no two senders send one job.
+
+Each write here compares the lease first, so it changes nothing once a worker has the job.
+"""
+from datetime import datetime, timedelta
+
+from django_activejob.adapters.batching import batches
+from django_activejob.adapters.receipts import as_uuid
+from django_activejob.adapters.routes import Jobs, Route, Unsent, send_along
+from django_activejob.core import clock, payloads
+from django_activejob.core.job import ApplicationJob
+from django_activejob.models import JobRecord
+from django_activejob.models.base import job_connection
+from django_activejob.models.fields import time_for_column
+
+# How much longer than a send a new lease lasts, and the least that must be left before one.
+SPARE, LEAST_SPARE = timedelta(seconds=3), timedelta(seconds=1)
+ROWS_PER_STATEMENT = 900
+
+_TABLE = JobRecord._meta.db_table
+
+
+class Lease:
+    """Plain SQL, since it is part of each enqueue in a transaction."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self.until = self._fresh_end()
+
+    def send(self, route: Route, jobs: Jobs) -> Unsent | None:
+        """Send leased jobs, and note in their rows that they were. The unsent stay leased."""
+        return send_along(route, jobs, self._patience, self._still_holds, self._note_as_sent)
+
+    def release(self, jobs: Jobs) -> None:
+        self._write(f"UPDATE {_TABLE} SET leased_until = NULL", jobs)
+
+    def _note_as_sent(self, jobs: Jobs) -> None:
+        self._write(f"DELETE FROM {_TABLE}", [job for job in jobs if not _keeps_row(job)])
+        kept = list(filter(_keeps_row, jobs))
+        self._write(f"UPDATE {_TABLE} SET worker = {JobRecord.ELSEWHERE}", kept)
+
+    def _still_holds(self, jobs: Jobs) -> bool:
+        """If another sender has taken some, the others are left for it too."""
+        if self.until - clock.now() > timedelta(seconds=self._patience) + LEAST_SPARE:
+            return True
+        until = self._fresh_end()
+        renewed = self._write(f"UPDATE {_TABLE} SET leased_until = %s", jobs, until)
+        self.until = until
+        return renewed == len(jobs)
+
+    def _fresh_end(self) -> datetime:
+        return clock.now() + timedelta(seconds=self._patience) + SPARE
+
+    def _write(self, statement: str, jobs: Jobs, *times: datetime) -> int:
+        connection, count = job_connection(), 0
+        moments = [time_for_column(each, connection) for each in (*times, self.until)]
+        for batch in batches(jobs, lambda job: 0, ROWS_PER_STATEMENT):
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    f"{statement} WHERE worker = {JobRecord.UNSENT} AND leased_until = %s "
+                    f"AND job_id IN ({', '.join(['%s'] * len(batch))})",
+                    [*moments, *(as_uuid(job.job_id).hex for job in batch)],
+                )
+                count += cursor.rowcount
+        return count
+
+
+def _keeps_row(job: ApplicationJob) -> bool:
+    return payloads.HAS_RECORD in payloads.of(job)

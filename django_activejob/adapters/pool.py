@@ -1,0 +1,74 @@
+"""The threads of the async adapter."""
+import itertools
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from queue import PriorityQueue
+from typing import Iterator
+
+from django import db
+
+from django_activejob.adapters import consuming
+from django_activejob.adapters.choice import adapters_in_use, runs_from_rows
+from django_activejob.adapters.dispatcher import Dispatcher
+from django_activejob.adapters.receipts import as_text
+from django_activejob.adapters.routes import Jobs, Parcel
+from django_activejob.adapters.threads import AsyncAdapter
+from django_activejob.core.events import logger
+from django_activejob.errors import BrokerUnavailable
+from django_activejob.text import in_one_line
+
+THREADS = 4
+DISPATCH_EVERY = 0.25
+
+
+class Pool:
+    """At a normal exit, Python waits for the jobs that the executor has been given."""
+
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(THREADS, thread_name_prefix="job")
+        self._waiting: PriorityQueue[tuple[int, int, str]] = PriorityQueue()
+        self._arrivals = itertools.count()
+        threading.Thread(target=_dispatch, name="job dispatcher", daemon=True).start()
+
+    def parcels(self, jobs: Jobs) -> Iterator[Parcel]:
+        yield Parcel(jobs, partial(self._add, jobs))
+
+    def _add(self, jobs: Jobs, patience: float) -> None:
+        for job in sorted(jobs, key=lambda job: job.priority):
+            text = as_text(job.serialize())
+            try:
+                self._executor.submit(self._run_the_most_urgent)
+            except RuntimeError:
+                raise BrokerUnavailable("This process is exiting.") from None
+            self._waiting.put((job.priority, next(self._arrivals), text))
+
+    def _run_the_most_urgent(self) -> None:
+        try:
+            consuming.execute(self._waiting.get()[-1])
+        except Exception:
+            logger.exception("Could not store what became of a job.")
+        with suppress(db.Error):
+            db.connections.close_all()
+
+
+def _dispatch() -> None:
+    dispatcher = Dispatcher(stays=lambda each: runs_from_rows(each) and not _is_async(each))
+    trouble = ""
+    while True:
+        try:  # A test may have taken the adapter away.
+            has_more = any(map(_is_async, adapters_in_use())) and dispatcher.dispatch()
+        except Exception as error:
+            if trouble != in_one_line(error):
+                logger.warning("Cannot look for jobs that are due: %s", in_one_line(error))
+            has_more, trouble = False, in_one_line(error)
+        if not has_more:
+            with suppress(db.Error):
+                db.connections.close_all()
+            time.sleep(DISPATCH_EVERY)
+
+
+def _is_async(adapter: object) -> bool:
+    return isinstance(adapter, AsyncAdapter)

@@ -1,0 +1,1 @@
+"""What the adapters for RQ and Sidekiq share: reliable fetching from lists in Redis."""

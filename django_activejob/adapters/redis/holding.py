@@ -1,0 +1,115 @@
+"""Move entries between a broker's lists and the hash of the worker that holds them.
+
+An entry is always in one or the other, so a worker that dies loses none.
+"""
+import itertools
+from typing import Collection, Iterable, NamedTuple, Sequence
+
+from django_activejob.adapters.database.claiming import BYTES_PER_BATCH
+from django_activejob.adapters.redis.server import Server
+
+# A worker's entries by ticket, each after its queue's name and a line break.
+_HELD = "activejob:held:"
+# The workers that have taken from a queue. By queue, as other projects may share the Redis.
+_HOLDERS = "activejob:holders:"
+
+_TICKETS_PER_FETCH = 1000
+_first_tickets = itertools.count(-1, -_TICKETS_PER_FETCH)
+
+_TAKE = f"""
+local worker, ticket, limit = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local taken, bytes = {{}}, 0
+for i = 4, #ARGV do
+  local queue, before = ARGV[i], #taken
+  while #taken < limit and bytes < {BYTES_PER_BATCH} do
+    local entry = pop(queue)
+    if not entry then break end
+    local held = queue .. '\\n' .. entry
+    redis.call('HSET', '{_HELD}' .. worker, ticket - #taken, held)
+    taken[#taken + 1] = held .. start(queue, entry)
+    bytes = bytes + #taken[#taken]
+  end
+  if #taken > before then redis.call('SADD', '{_HOLDERS}' .. queue, worker) end
+end
+return taken
+"""
+_LET_GO = f"""
+local key, count = '{_HELD}' .. ARGV[1], 0
+for i = 2, #ARGV do
+  local held = redis.call('HGET', key, ARGV[i])
+  if held then
+    redis.call('HDEL', key, ARGV[i])
+    local gap = string.find(held, '\\n', 1, true)
+    ACTION(string.sub(held, 1, gap - 1), string.sub(held, gap + 1))
+    count = count + 1
+  end
+end
+return count
+"""
+_FORGET = f"""
+if redis.call('EXISTS', '{_HELD}' .. ARGV[1]) == 1 then return 0 end
+for i = 2, #ARGV do redis.call('SREM', '{_HOLDERS}' .. ARGV[i], ARGV[1]) end
+return 1
+"""
+
+
+class Entry(NamedTuple):
+    ticket: int
+    queue: str
+    text: bytes
+
+
+class Holdings:
+    """``dialect`` is Lua that defines, for a broker's lists:
+
+    - ``pop(queue)``, the next entry if there is one;
+    - ``start(queue, entry)``, text to deliver after the entry;
+    - ``finish``, ``give_back`` and ``bury``, which take the same and end a worker's hold.
+    """
+
+    def __init__(self, server: Server, dialect: str) -> None:
+        self._server, self._dialect = server, dialect
+
+    def take(self, worker: int, queues: Sequence[str], limit: int) -> list[Entry]:
+        first, limit = next(_first_tickets), min(limit, _TICKETS_PER_FETCH)
+        taken = self._server.run(self._dialect + _TAKE, worker, first, limit, *queues)
+        return [_entry(first - position, held) for position, held in enumerate(taken)]
+
+    def finish(self, worker: int, tickets: Collection[int]) -> int:
+        return self._let_go("finish", worker, tickets)
+
+    def give_back(self, worker: int, tickets: Collection[int]) -> int:
+        """To the front of their queues, in the order that they had."""
+        return self._let_go("give_back", worker, sorted(tickets))
+
+    def bury(self, worker: int, tickets: Collection[int]) -> int:
+        return self._let_go("bury", worker, tickets)
+
+    def tickets_of(self, worker: int) -> set[int]:
+        return set(map(int, self._server.ask(lambda client: client.hkeys(f"{_HELD}{worker}"))))
+
+    def read(self, worker: int, tickets: Iterable[int]) -> list[Entry]:
+        """Without what ``start`` adds."""
+        if not (wanted := list(tickets)):
+            return []
+        found = self._server.ask(lambda client: client.hmget(f"{_HELD}{worker}", wanted))
+        return [_entry(ticket, held) for ticket, held in zip(wanted, found) if held]
+
+    def holders(self, queues: Iterable[str]) -> set[int]:
+        if not (keys := [_HOLDERS + queue for queue in queues]):
+            return set()
+        return set(map(int, self._server.ask(lambda client: client.sunion(keys))))
+
+    def forget(self, worker: int, queues: Iterable[str]) -> bool:
+        """False if it still holds something."""
+        return bool(self._server.run(_FORGET, worker, *queues))
+
+    def _let_go(self, action: str, worker: int, tickets: Collection[int]) -> int:
+        if not tickets:
+            return 0
+        return self._server.run(self._dialect + _LET_GO.replace("ACTION", action), worker, *tickets)
+
+
+def _entry(ticket: int, held: bytes) -> Entry:
+    queue, _, text = held.partition(b"\n")
+    return Entry(ticket, queue.decode(), text)

@@ -1,0 +1,69 @@
+"""One Redis, with a limit on every wait for it."""
+import re
+from copy import copy
+from typing import Any, Callable, TypeVar
+
+import redis
+
+from django_activejob.adapters.breaker import Breaker
+from django_activejob.adapters.routes import CALLERS_PATIENCE, WORKERS_PATIENCE
+from django_activejob.core.events import logger
+from django_activejob.text import one_line
+
+T = TypeVar("T")
+
+# Without these, a connection waits for ``socket_timeout`` at most, and once.
+_OVERRIDDEN = ("socket_connect_timeout", "retry_on_timeout", "retry_on_error", "retry")
+
+
+class Server:
+    def __init__(self, client: redis.Redis) -> None:
+        self.unhurried = client  # As the project has set it up.
+        self._clients = {n: _with_timeout(client, n) for n in (CALLERS_PATIENCE, WORKERS_PATIENCE)}
+        options = client.connection_pool.connection_kwargs
+        place = getattr(client.connection_pool, "service_name", None) or options.get("path")
+        place = place or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
+        self._name = one_line(f"Redis at {place}/{options.get('db') or 0}")
+        passwords = [str(options["password"])] if options.get("password") else []
+        self._breaker = Breaker(self._name, redis.RedisError, passwords)
+
+    def __str__(self) -> str:
+        return self._name
+
+    def ask(self, request: Callable[[Any], T], patience: float = WORKERS_PATIENCE) -> T:
+        """Call ``request`` with a client. Raises BrokerUnavailable for any error of Redis'."""
+        return self._breaker.call(request, self._clients[patience])
+
+    def run(self, script: str, *arguments: Any, patience: float = WORKERS_PATIENCE) -> Any:
+        """The scripts are short, and sending them whole spares a second way after a restart."""
+        return self._breaker.call(self._clients[patience].eval, script, 0, *arguments)
+
+    def warn_if_it_evicts(self) -> None:
+        """The volatile policies drop only keys that expire, which those of jobs do not."""
+
+        def policy(client: redis.Redis) -> str:
+            try:
+                return str(client.info("memory").get("maxmemory_policy"))
+            except redis.ResponseError:  # This user may not ask.
+                return ""
+
+        if (name := self.ask(policy)).startswith("allkeys"):
+            text = "%s can drop jobs: its maxmemory-policy is %s. Set that to noeviction."
+            logger.warning(text, self, name)
+
+
+def has_a_stray_password(url: str) -> bool:
+    """Whether a ``/``, ``?`` or ``#`` in it would make the start of the password the port."""
+    return bool(re.search(r"://[^/?#]*:[^/?#]*[/?#][^=]*@", url))
+
+
+def _with_timeout(client: redis.Redis, seconds: float) -> redis.Redis:
+    """A client with a pool of its own, since the project's may be shared with a cache."""
+    pool: Any = copy(client.connection_pool)
+    kept = {key: value for key, value in pool.connection_kwargs.items() if key not in _OVERRIDDEN}
+    pool.connection_kwargs = {**kept, "socket_timeout": seconds, "decode_responses": False}
+    pool.reset()
+    if manager := getattr(pool, "sentinel_manager", None):
+        for sentinel in manager.sentinels:
+            sentinel.connection_pool.connection_kwargs["socket_timeout"] = CALLERS_PATIENCE / 2
+    return redis.Redis(connection_pool=pool)

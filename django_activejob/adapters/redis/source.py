@@ -1,0 +1,113 @@
+"""A broker's lists in one Redis, as a source of jobs for ``runjobs``."""
+from abc import ABC, abstractmethod
+from typing import Any, Collection, Sequence
+
+from django_activejob.adapters.database import recovery
+from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.redis.holding import Entry, Holdings
+from django_activejob.adapters.redis.queue import TOO_LARGE, RedisQueue
+from django_activejob.adapters.redis.server import Server
+from django_activejob.adapters.roster import Roster
+from django_activejob.core.payloads import HAS_RECORD, Payload
+from django_activejob.core.queues import QueuePattern
+from django_activejob.models import WorkerRecord
+
+
+class RedisSource(ABC):
+    """Each ``runjobs`` process has its own."""
+
+    def __init__(self, server: Server, dialect: str) -> None:
+        self.server = server
+        self.holdings = Holdings(server, dialect)
+
+    # What a broker says.
+
+    @abstractmethod
+    def queues(self) -> Collection[str]:
+        """All that a worker of this project may be holding entries of."""
+
+    @abstractmethod
+    def served(self, pattern: QueuePattern) -> Sequence[str]:
+        ...
+
+    @abstractmethod
+    def open(self, entry: Entry) -> Payload | None:
+        """None for a job that is the broker's own, and not one of ours."""
+
+    @abstractmethod
+    def promote(self) -> bool:
+        """Queue what the broker itself has kept waiting, and say if anything was due."""
+
+    @abstractmethod
+    def show(self, roster: Roster) -> str | None:
+        """Let the broker's own tools see this ``runjobs``. Returns any order from them."""
+
+    @abstractmethod
+    def leave(self, roster: Roster) -> None:
+        ...
+
+    @abstractmethod
+    def depths(self) -> dict[str, int]:
+        """How many entries wait in each of the project's queues."""
+
+    def catch_up(self) -> bool:
+        """For a last look: whether a fetch may now find more."""
+        return self.promote()
+
+    def read(self, worker: int, tickets: Collection[int]) -> list[Entry]:
+        return self.holdings.read(worker, tickets)
+
+    def run_native(self, entry: Entry, runner: Any) -> bool:
+        """False if Redis could not be used, so that the job has to go back."""
+        raise NotImplementedError
+
+    def abandon_native(self, entry: Entry, has_timed_out: bool) -> bool:
+        """End a job of the broker's own whose process has died. False if it had not started."""
+        raise NotImplementedError
+
+    def count(self, runs: int, failures: int) -> None:
+        """For the broker's statistics."""
+
+    def tidy(self) -> None:
+        """Called every few seconds."""
+
+    # What follows from that.
+
+    def queue_of(self, worker: int) -> RedisQueue:
+        return RedisQueue(self, worker)
+
+    def lengths(self, prefix: str, queues: Sequence[str]) -> dict[str, int]:
+        def ask(client: Any) -> list[int]:
+            pipeline = client.pipeline(transaction=False)
+            for name in queues:
+                pipeline.llen(prefix + name)
+            return pipeline.execute()
+
+        return dict(zip(queues, self.server.ask(ask)))
+
+    def missing_workers(self) -> set[int]:
+        if not (holders := self.holdings.holders(self.queues())):
+            return set()
+        return holders.difference(WorkerRecord.objects.values_list("pk", flat=True))
+
+    def recover(self, departure: Departure) -> bool:
+        """The jobs that may be to blame get rows, which count their deaths. The rest go back."""
+        worker = departure.worker
+        held = self.holdings.tickets_of(worker)
+        involved = departure.involved(held)
+        taken_over = [
+            entry.ticket
+            for entry in self.read(worker, held & (involved | departure.timed_out))
+            if self._take_over(entry, entry.ticket in departure.timed_out, len(involved) == 1)
+        ]
+        count = self.holdings.finish(worker, taken_over)
+        recovery.report_put_back(count + self.holdings.give_back(worker, held))
+        return self.holdings.forget(worker, self.queues())
+
+    def _take_over(self, entry: Entry, has_timed_out: bool, was_alone: bool) -> bool:
+        if (payload := self.open(entry)) is None:
+            return self.abandon_native(entry, has_timed_out)
+        if payload.get(HAS_RECORD) or payload.get(TOO_LARGE):  # It has not been run from here.
+            return False
+        recovery.adopt(payload, has_timed_out, was_alone)
+        return True

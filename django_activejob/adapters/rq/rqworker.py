@@ -1,0 +1,30 @@
+"""Run one of our jobs inside an unchanged ``rqworker``."""
+import threading
+from contextlib import suppress
+from typing import Any
+
+from redis import RedisError
+from rq import get_current_job
+
+from django_activejob.adapters import consuming
+from django_activejob.adapters.rq.sending import PAYLOAD
+
+# Longer than the 30 s after which a forking worker renews the mark itself.
+STARTED_MARK_LASTS = 90
+
+
+def perform_current_job() -> None:
+    job, has_ended = get_current_job(), threading.Event()
+    payload = job.connection.hget(job.key, PAYLOAD)
+    threading.Thread(target=_keep_marked, args=[job, has_ended], daemon=True).start()
+    try:
+        consuming.execute(payload, consuming.patiently)
+    finally:
+        has_ended.set()
+
+
+def _keep_marked(job: Any, has_ended: threading.Event) -> None:
+    """A worker that does not fork never renews it, so RQ would fail a long job as abandoned."""
+    while not has_ended.wait(STARTED_MARK_LASTS / 6):
+        with suppress(RedisError):
+            job.started_job_registry.add(job, STARTED_MARK_LASTS, xx=True)

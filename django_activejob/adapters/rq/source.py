@@ -1,0 +1,131 @@
+"""The queues of ``RQ_QUEUES`` that share a Redis, as a source of jobs for ``runjobs``."""
+import os
+import socket
+from functools import partial
+from typing import Any, Callable, Collection, Sequence
+
+from redis import RedisError
+from rq.worker import WorkerStatus
+
+from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.redis.holding import Entry
+from django_activejob.adapters.redis.source import RedisSource
+from django_activejob.adapters.roster import Roster
+from django_activejob.adapters.rq import native, upkeep
+from django_activejob.adapters.rq.sending import JOB, PAYLOAD, QUEUE, STARTED, RQRoute
+from django_activejob.core.payloads import Payload
+from django_activejob.core.queues import QueuePattern
+
+WORKER_LASTS = 60
+
+# RQ's code ends a job of RQ's own, so only ours are marked and cleared away here.
+_DIALECT = f"""
+local is_suspended = redis.call('EXISTS', 'rq:suspended') == 1
+local function pop(queue) return not is_suspended and redis.call('LPOP', '{QUEUE}' .. queue) end
+local function start(queue, id)
+  local payload = redis.call('HGET', '{JOB}' .. id, '{PAYLOAD}')
+  if not payload then return '' end
+  redis.call('HSET', '{JOB}' .. id, 'status', 'started')
+  redis.call('ZADD', '{STARTED}' .. queue, '+inf', id)
+  return '\\0' .. payload
+end
+local function finish(queue, id)
+  if redis.call('HEXISTS', '{JOB}' .. id, '{PAYLOAD}') == 1 then
+    redis.call('DEL', '{JOB}' .. id)
+    redis.call('ZREM', '{STARTED}' .. queue, id)
+  end
+end
+local function give_back(queue, id)
+  local status = redis.call('HGET', '{JOB}' .. id, 'status')
+  redis.call('ZREM', '{STARTED}' .. queue, id)
+  if status == 'queued' or status == 'started' then
+    redis.call('HSET', '{JOB}' .. id, 'status', 'queued')
+    redis.call('LPUSH', '{QUEUE}' .. queue, id)
+  end
+end
+local bury = finish
+"""
+
+
+class RQSource(RedisSource):
+    def __init__(self, route: RQRoute) -> None:
+        super().__init__(route.server, _DIALECT)
+        self._queues = route.queues
+        self._served: dict[str, list[str]] = {}
+        self._is_shown = False
+
+    def __str__(self) -> str:
+        return f"RQ's {self.server}"
+
+    def queues(self) -> Collection[str]:
+        return self._queues
+
+    def served(self, pattern: QueuePattern) -> Sequence[str]:
+        if pattern.text not in self._served:
+            self._served[pattern.text] = list(filter(pattern.matches, self._queues))
+        return self._served[pattern.text]
+
+    def open(self, entry: Entry) -> Payload | None:
+        _, is_ours, text = entry.text.partition(b"\0")
+        return upkeep.payload_in(text, entry.queue) if is_ours else None
+
+    def read(self, worker: int, tickets: Collection[int]) -> list[Entry]:
+        def with_payload(entry: Entry, client: Any) -> Entry:
+            payload = client.hget(JOB.encode() + entry.text, PAYLOAD)
+            return entry._replace(text=entry.text + b"\0" + payload) if payload else entry
+
+        entries = super().read(worker, tickets)
+        return [self.server.ask(partial(with_payload, entry)) for entry in entries]
+
+    def run_native(self, entry: Entry, runner: Runner) -> bool:
+        try:
+            return native.run(_id_of(entry), self._queues[entry.queue], _name(os.getppid()), runner)
+        except RedisError:
+            return False
+
+    def abandon_native(self, entry: Entry, has_timed_out: bool) -> bool:
+        reason = "It ran past its timeout, so its process was killed." if has_timed_out else ""
+        reason = reason or "Its worker process died or froze."
+        details = _id_of(entry), self._queues[entry.queue], _name(os.getpid()), reason
+        return self.server.ask(partial(native.fail_if_started, *details))
+
+    def promote(self) -> bool:
+        return self.server.ask(partial(upkeep.queue_scheduled_jobs, self._queues.values()))
+
+    def tidy(self) -> None:
+        for queue in self._queues.values():
+            self.server.ask(partial(upkeep.take_over_abandoned_jobs, queue))
+
+    def depths(self) -> dict[str, int]:
+        return self.lengths(QUEUE, list(self._queues))
+
+    def show(self, roster: Roster) -> None:
+        def beat(worker: Any) -> None:
+            if not worker.connection.hexists(worker.key, "birth") or not self._is_shown:
+                worker.connection.delete(worker.key)
+                worker.register_birth()
+                self._is_shown = True
+            worker.set_state(WorkerStatus.BUSY if roster.busy else WorkerStatus.IDLE)
+            worker.heartbeat(WORKER_LASTS)
+
+        self._as_a_worker(roster, beat)
+
+    def leave(self, roster: Roster) -> None:
+        self._as_a_worker(roster, lambda worker: worker.register_death())
+
+    def _as_a_worker(self, roster: Roster, act: Callable[[Any], None]) -> None:
+        def with_client(client: Any) -> None:
+            worker = native.worker_for(queues, _name(os.getpid()), client)
+            worker.hostname, worker.pid, worker.ip_address = socket.gethostname(), os.getpid(), ""
+            act(worker)
+
+        if queues := [self._queues[name] for each in roster.patterns for name in self.served(each)]:
+            self.server.ask(with_client)
+
+
+def _id_of(entry: Entry) -> str:
+    return entry.text.decode(errors="replace")
+
+
+def _name(supervisor_pid: int) -> str:
+    return f"runjobs.{socket.gethostname()}.{supervisor_pid}"

@@ -1,0 +1,79 @@
+"""The chores that keep RQ's registries moving where no ``rqworker`` does them."""
+import time
+from typing import Any, Iterable
+
+from rq import Queue
+from rq.registry import ScheduledJobRegistry, StartedJobRegistry, clean_registries
+from rq.scheduler import RQScheduler
+from rq.worker_registration import clean_worker_registry
+
+from django_activejob.adapters.database import recovery
+from django_activejob.adapters.rq.sending import FAILED, FAILURE_TTL, JOB, PAYLOAD
+from django_activejob.core import payloads, receiving
+from django_activejob.core.payloads import Payload
+from django_activejob.errors import MalformedJob
+
+JOBS_PER_PASS = 200
+# While it lasts no scheduler of RQ's can start, so it must not outlive a crash for long.
+SCHEDULER_LOCK_LASTS = 5
+
+
+def payload_in(text: bytes, queue: str) -> Payload:
+    try:
+        return payloads.parse(text)
+    except MalformedJob:
+        return payloads.parse(
+            {"job_class": receiving.UNKNOWN_CLASS, "queue_name": queue, "text": repr(text[:10_000])}
+        )
+
+
+def queue_scheduled_jobs(queues: Iterable[Queue], client: Any) -> bool:
+    """Those of RQ's own, from ``enqueue_at`` or a ``Retry``, unless its scheduler is running."""
+    pipeline, queues = client.pipeline(transaction=False), list(queues)
+    for queue in queues:
+        pipeline.zcount(ScheduledJobRegistry.key_template.format(queue.name), 0, int(time.time()))
+    due = [queue for queue, count in zip(queues, pipeline.execute()) if count]
+    return any([_queue_due_jobs(_on(client, queue)) for queue in due])
+
+
+def take_over_abandoned_jobs(original: Queue, client: Any) -> None:
+    """When an ``rqworker`` or its work horse dies, RQ fails the job and none of our code runs."""
+    queue = _on(client, original)
+    StartedJobRegistry(queue=queue).cleanup()
+    failed = FAILED + queue.name
+    for job_id in client.zrangebyscore(failed, FAILURE_TTL, FAILURE_TTL, 0, JOBS_PER_PASS):
+        key = JOB.encode() + job_id
+        status, text = client.hmget(key, "status", PAYLOAD)
+        if text is None or status == b"stopped":  # A person meant that, and can requeue it.
+            client.zadd(failed, {job_id: -1}, xx=True)
+            continue
+        recovery.count_death_elsewhere(payload_in(text, queue.name))
+        client.pipeline().zrem(failed, job_id).delete(key).execute()
+    if queue.acquire_cleaning_lock():
+        clean_registries(queue)
+        clean_worker_registry(queue)
+
+
+def _queue_due_jobs(queue: Queue) -> bool:
+    client, registry = queue.connection, queue.scheduled_job_registry
+    lock = client.lock(RQScheduler.get_locking_key(queue.name), SCHEDULER_LOCK_LASTS)
+    if not lock.acquire(blocking=False):
+        return False
+    try:
+        ids = registry.get_jobs_to_schedule(int(time.time()), JOBS_PER_PASS)
+        jobs = queue.job_class.fetch_many(ids, client, queue.serializer)
+        with client.pipeline() as pipeline:
+            for job_id, job in zip(ids, jobs):
+                pipeline.zrem(registry.key, job_id)
+                if job is not None:
+                    queue.enqueue_job(job, pipeline=pipeline)
+            pipeline.execute()
+    finally:
+        lock.release()
+    return True
+
+
+def _on(client: Any, queue: Queue) -> Queue:
+    return type(queue)(
+        queue.name, connection=client, job_class=queue.job_class, serializer=queue.serializer
+    )

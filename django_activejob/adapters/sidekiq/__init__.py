@@ -1,0 +1,1 @@
+"""Sidekiq's protocol in Redis, with our own worker."""

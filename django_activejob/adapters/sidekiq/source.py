@@ -1,0 +1,115 @@
+"""Sidekiq's queues, as a source of jobs for ``runjobs``."""
+import time
+from functools import partial
+from typing import Any, Collection, Sequence
+
+from django_activejob.adapters.redis.holding import Entry
+from django_activejob.adapters.redis.source import RedisSource
+from django_activejob.adapters.roster import Roster
+from django_activejob.adapters.sidekiq import envelope, presence, sending
+from django_activejob.adapters.sidekiq.queues import Queues
+from django_activejob.core.events import logger
+from django_activejob.core.payloads import FOREIGN_ENTRY, Payload
+from django_activejob.core.queues import QueuePattern
+from django_activejob.text import quoted
+
+PROMOTIONS_PER_PASS = 200
+
+_DIALECT = """
+local function pop(queue) return redis.call('RPOP', 'queue:' .. queue) end
+local function start() return '' end
+local function finish() end
+local function give_back(queue, entry) redis.call('RPUSH', 'queue:' .. queue, entry) end
+local function bury(_, entry) redis.call('ZADD', 'dead', redis.call('TIME')[1], entry) end
+"""
+# Whoever removes an entry pushes it, so workers in both languages can promote side by side.
+_PROMOTE = """
+for i = 3, #ARGV, 3 do
+  local old, queue, new = ARGV[i], ARGV[i + 1], ARGV[i + 2]
+  if redis.call('ZREM', ARGV[1], old) == 1 then
+    if new == '' then
+      redis.call('ZADD', 'dead', ARGV[2], old)
+    else
+      redis.call('SADD', 'queues', queue)
+      redis.call('LPUSH', 'queue:' .. queue, new)
+    end
+  end
+end
+"""
+
+
+class SidekiqSource(RedisSource):
+    def __init__(self) -> None:
+        super().__init__(sending.route().server, _DIALECT)
+        self._queues = Queues(self.server)
+        self._left_to_ruby: set[str] = set()
+        self._work: dict[str, str] = {}
+
+    def __str__(self) -> str:
+        return f"Sidekiq's {self.server}"
+
+    def queues(self) -> Collection[str]:
+        return self._queues.all()
+
+    def served(self, pattern: QueuePattern) -> Sequence[str]:
+        return self._queues.served(pattern)
+
+    def open(self, entry: Entry) -> Payload:
+        return envelope.read(entry)
+
+    def promote(self) -> bool:
+        return any([self._promote("schedule"), self._promote("retry")])
+
+    def catch_up(self) -> bool:
+        return any([self.promote(), self._queues.look()])
+
+    def count(self, runs: int, failures: int) -> None:
+        self.server.run(presence.COUNT, runs, failures, presence.today())
+
+    def depths(self) -> dict[str, int]:
+        return self.lengths("queue:", sorted(self._queues.ours()))
+
+    def show(self, roster: Roster) -> str | None:
+        queues = [name for pattern in roster.patterns for name in self.served(pattern)]
+        self._say_what_is_left_to_ruby(roster.patterns, queues)
+        self._note_work(roster)
+        return self.server.ask(partial(presence.beat, roster, queues, self._work))
+
+    def leave(self, roster: Roster) -> None:
+        self.server.ask(partial(presence.leave, roster.identity))
+
+    def _promote(self, key: str) -> bool:
+        now = time.time()
+        due = self.server.ask(
+            lambda client: client.zrangebyscore(key, "-inf", now, 0, PROMOTIONS_PER_PASS)
+        )
+        moves: list[Any] = []
+        for text in due:
+            moves += [text, *(envelope.due_now(text) or ("", ""))]
+        if moves:
+            self.server.run(_PROMOTE, key, now, *moves)
+        return bool(moves)
+
+    def _say_what_is_left_to_ruby(
+        self, patterns: Sequence[QueuePattern], served: list[str]
+    ) -> None:
+        left = {name for each in patterns for name in self._queues.left_to_ruby(each)} - {*served}
+        for name in sorted(left - self._left_to_ruby):
+            logger.warning(
+                "Skipping the queue %s, which a Ruby process serves. Give this project's jobs "
+                "a queue of their own, or name it in --queues.",
+                quoted(name),
+            )
+        for name in sorted(self._left_to_ruby - left):
+            logger.warning("Serving the queue %s, which Ruby no longer does.", quoted(name))
+        self._left_to_ruby = left
+
+    def _note_work(self, roster: Roster) -> None:
+        earlier, self._work = self._work, {}
+        for worker, tickets in roster.running.items():
+            for entry in self.read(worker, tickets):
+                name = f"{worker:x}{entry.ticket}"
+                if name in earlier:
+                    self._work[name] = earlier[name]
+                elif FOREIGN_ENTRY not in self.open(entry):  # The web UI could not parse it.
+                    self._work[name] = presence.work_of(entry)

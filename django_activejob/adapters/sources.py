@@ -1,0 +1,43 @@
+"""What the database, and each Redis, supplies so that ``runjobs`` can run its jobs.
+
+The worker does not look inside results, and reads only the ``ticket`` of a claim: a number other
+than zero, which a supervisor can see even when the process that holds the claim is stuck or dead.
+A row's is its key, and all others are negative.
+"""
+from typing import Any, Collection, Protocol, Sequence
+
+from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.departure import Departure
+from django_activejob.core.queues import QueuePattern
+
+
+class SourceQueue(Protocol):
+    """One worker process's view of the jobs. Only ``run`` is called from the jobs' threads."""
+
+    def fetch(self, pattern: QueuePattern, limit: int) -> Sequence[Any]:
+        ...
+
+    def run(self, claim: Any, runner: Runner) -> Any:
+        ...
+
+    def acknowledge(self, batch: Sequence[Any]) -> None:
+        """What a broker has to be told can wait for ``flush``."""
+
+    def flush(self) -> None:
+        ...
+
+    def release(self, keep: Collection[int]) -> None:
+        """Put back all else that this worker holds, even if it never heard that it does."""
+
+
+class Source(Protocol):
+    """Any call but ``queue_of`` may raise a database error or BrokerUnavailable."""
+
+    def queue_of(self, worker: int) -> SourceQueue:
+        ...
+
+    def missing_workers(self) -> Collection[int]:
+        """Those that hold jobs, but have no row any more."""
+
+    def recover(self, departure: Departure) -> bool:
+        """Put its jobs back. False if some of them have to be tried again later."""

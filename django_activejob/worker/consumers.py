@@ -1,0 +1,60 @@
+"""The supervisor's hold on a worker of a broker's own, such as Celery's."""
+import math
+import time
+from typing import Sequence
+
+from django_activejob.adapters.backend import Backend, Queue
+from django_activejob.core.events import logger
+from django_activejob.processes import kill_descendants
+from django_activejob.worker.child import Child
+from django_activejob.worker.plan import Plan
+
+# How long it has to give its jobs back to the broker, once the processes that ran them are killed.
+GIVING_BACK_MAY_TAKE = 5
+
+
+class Consumer(Child):
+    def __init__(self, plan: Plan, queues: frozenset[str]) -> None:
+        self.consumed_queues = queues
+        self._cut_short_at = math.inf
+        super().__init__(plan)
+        self.threads = plan.processes * plan.threads
+
+    def kill(self) -> None:
+        """Were it killed itself, its jobs would come back only after the broker's timeout."""
+        if self._cut_short_at == math.inf and self.process.is_alive():
+            self._cut_short_at = time.monotonic()
+            kill_descendants(self.process.pid)
+        elif time.monotonic() > self._cut_short_at + GIVING_BACK_MAY_TAKE:
+            super().kill()
+
+    def take_back_claims(self, queue: Queue) -> None:
+        """It has none."""
+
+
+class ConsumerPlace:
+    """It is empty if the project's adapters need no such worker."""
+
+    def __init__(self, plan: Plan, backend: Backend) -> None:
+        self.is_given_up = False  # In a burst.
+        self._plan, self._backend = plan, backend
+        self._queues: frozenset[str] = frozenset()
+
+    def look(self) -> None:
+        """Find the queues that are to be served, which grow as jobs are sent to new ones."""
+        if self._backend.consumer:
+            self._queues = self._backend.consumer.queues(self._backend.patterns)
+
+    def is_in_use(self, children: Sequence[Child]) -> bool:
+        return any(each.consumed_queues for each in children) or self.is_vacant(children)
+
+    def is_vacant(self, children: Sequence[Child]) -> bool:
+        served = (each.consumed_queues for each in children if not each.is_retired)
+        return not (self.is_given_up or any(map(self._queues.issubset, [frozenset(), *served])))
+
+    def fill(self, children: Sequence[Child]) -> Consumer:
+        for child in children:
+            if child.consumed_queues and not child.is_retired:
+                logger.info("Replacing worker process %d, to serve more queues.", child.process.pid)
+                child.stop(math.inf)
+        return Consumer(self._plan, self._queues)

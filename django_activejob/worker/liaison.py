@@ -1,0 +1,65 @@
+"""The supervisor's chores in the brokers that its own processes fetch from."""
+import os
+import secrets
+import socket
+import time
+from contextlib import suppress
+from typing import Any, Callable, Sequence
+
+from django_activejob.adapters.backend import Backend
+from django_activejob.adapters.roster import GO_QUIET, STOP, Roster
+from django_activejob.core.events import logger
+from django_activejob.errors import BrokerUnavailable
+from django_activejob.worker.child import Child
+from django_activejob.worker.plan import Plan
+from django_activejob.worker.routines import Chore
+
+PROMOTE_EVERY, SHOW_EVERY, TIDY_EVERY = 0.25, 1, 2
+
+
+class Liaison:
+    def __init__(self, plan: Plan, backend: Backend, children: Callable[[], Sequence[Child]]):
+        self.is_quiet = self.was_told_to_stop = False
+        self.chores = [
+            Chore(lambda: self._for_each(self._show), SHOW_EVERY),
+            Chore(lambda: self._for_each(lambda broker: broker.promote()), PROMOTE_EVERY),
+            Chore(lambda: self._for_each(lambda broker: broker.tidy()), TIDY_EVERY),
+        ]
+        self._plan, self._backend, self._children = plan, backend, children
+        self._identity = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(6)}"
+        self._started_at = time.time()
+        self._met: set[Any] = set()
+        self._has_left = False
+
+    def leave(self) -> None:
+        self._has_left = True
+        if self._plan.queues:
+            self._for_each(lambda broker: broker in self._met and broker.leave(self._roster()))
+
+    def _for_each(self, chore: Callable[[Any], object]) -> bool:
+        has_more = False
+        for broker in self._backend.brokers:
+            with suppress(BrokerUnavailable):
+                has_more |= bool(chore(broker))
+        return has_more
+
+    def _show(self, broker: Any) -> None:
+        if broker not in self._met:
+            broker.server.warn_if_it_evicts()
+            self._met.add(broker)
+        order = broker.show(self._roster()) if self._plan.queues and not self._has_left else None
+        if order:
+            logger.warning("Told to %s, through %s.", order, broker)
+        self.is_quiet |= order == GO_QUIET
+        self.was_told_to_stop |= order == STOP
+
+    def _roster(self) -> Roster:
+        children = self._children()
+        return Roster(
+            self._identity,
+            self._backend.patterns,
+            self._started_at,
+            concurrency=self._plan.processes * self._plan.threads,
+            running={child.worker_id: child.running() for child in children},
+            is_quiet=self.is_quiet or bool(children) and all(c.is_retired for c in children),
+        )
