@@ -1,0 +1,4 @@
+"""Help for tests."""
+from django_activejob.testing.contract import AdapterContract
+
+__all__ = ["AdapterContract"]
