@@ -1,4 +1,5 @@
 """Background jobs for Django, in the manner of Rails' ActiveJob."""
+from django_activejob.arguments.scalars import Symbol
 from django_activejob.arguments.serializer import ArgumentSerializer
 from django_activejob.core.callbacks import (
     after_discard,
@@ -39,6 +40,7 @@ __all__ = [
     "JobTimeout",
     "RecordNotFound",
     "SerializationError",
+    "Symbol",
     "UnreadableJob",
     "WorkerCrashed",
     "after_discard",

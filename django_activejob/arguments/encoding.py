@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 
 from django_activejob.arguments import wire
 from django_activejob.arguments.global_id import uri_of
+from django_activejob.arguments.scalars import Symbol
 from django_activejob.arguments.serializer import (
     ArgumentSerializer,
     BuiltinSerializer,
@@ -113,6 +114,9 @@ class Encoder:
         if all(map(wire.is_plain_key, mapping)):
             encoded[wire.SYMBOL_KEYS] = []
             return encoded
+        if all(wire.is_plain_key(str(key) if type(key) is Symbol else key) for key in mapping):
+            symbols = [str(key) for key in mapping if type(key) is Symbol]
+            return {**{str(key): each for key, each in encoded.items()}, wire.SYMBOL_KEYS: symbols}
         pairs = [[self._encode(key, depth), value] for key, value in encoded.items()]
         return {wire.SERIALIZED: wire.DICT, "pairs": pairs}
 

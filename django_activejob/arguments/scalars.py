@@ -36,7 +36,7 @@ class NonFiniteFloatSerializer(AsText):
 
 
 class Symbol(str):
-    """Text that Ruby reads as a symbol."""
+    """Text that Ruby reads as a symbol, as a value or a dict's key. Python reads a ``str``."""
 
 
 class SymbolSerializer(AsText):
