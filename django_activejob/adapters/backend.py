@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Callable, Collection, NamedTuple, Sequence
 
 from django_activejob.adapters import dispatching
+from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.choice import adapters_in_use, brokers_in_use, runs_from_rows
 from django_activejob.adapters.database import claiming, recovery
 from django_activejob.adapters.database.source import DatabaseSource
@@ -34,6 +35,14 @@ class Backend:
     def has_much_to_do(self) -> bool:
         """If not, one process of ours is enough: all jobs are for other consumers."""
         return bool(self.patterns and (self.brokers or any(map(runs_from_rows, adapters_in_use()))))
+
+    def impossible_queues(self) -> list[str]:
+        """Those that are asked for by name, and that no job can be sent to."""
+        adapters = adapters_in_use()
+        if not all(isinstance(each, BrokerAdapter) for each in adapters):
+            return []
+        names = (each.text for each in self.patterns if not each.has_wildcard)
+        return [name for name in names if not any(each.may_have(name) for each in adapters)]
 
     def queue_of(self, worker: int) -> "Queue":
         return Queue(self, worker)

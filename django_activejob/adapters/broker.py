@@ -53,6 +53,9 @@ class BrokerAdapter:
         """The broker's name for one delivery. The token is 32 hex digits that stand for it."""
         return job.job_id
 
+    def may_have(self, queue: str) -> bool:
+        return True
+
     def sources(self) -> Sequence[Any]:
         """Those from which our own worker fetches."""
         return []

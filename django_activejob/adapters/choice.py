@@ -24,7 +24,7 @@ def brokers_in_use() -> list[BrokerAdapter]:
 
 def adapter_of(job: ApplicationJob) -> Any:
     """A row names no adapter: its class does. None if this process lacks that class."""
-    if payloads.FOREIGN_ENTRY in payloads.of(job):
+    if payloads.of(job).get(payloads.FOREIGN_ENTRY):  # Empty if the text was too large to keep.
         return adapter_named("sidekiq")
     return None if job._load_error else get_adapter(type(job))
 

@@ -4,11 +4,18 @@ The worker does not look inside results, and reads only the ``ticket`` of a clai
 than zero, which a supervisor can see even when the process that holds the claim is stuck or dead.
 A row's is its key, and all others are negative.
 """
-from typing import Any, Collection, Protocol, Sequence
+from datetime import datetime
+from typing import Any, Collection, NamedTuple, Protocol, Sequence
 
 from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.departure import Departure
 from django_activejob.core.queues import QueuePattern
+
+
+class QueueDepth(NamedTuple):
+    name: str
+    queued: int
+    oldest_due_at: datetime | None  # None if the entry does not say.
 
 
 class SourceQueue(Protocol):

@@ -187,6 +187,7 @@ class JobRecordAdmin(admin.ModelAdmin):
             "metadata": None if details.metadata is None else linked(details.metadata),
             "result": None if details.result is None else linked(details.result),
             "attempts": [(each, rendering.moment(each.failed_at)) for each in details.attempts],
-            "may_retry": may_change and record.state in operations.RETRYABLE,
-            "may_discard": may_change and record.state in operations.DISCARDABLE,
+            "raw_text": details.raw_text if may_change else None,
+            "may_retry": may_change and operations.can_retry(record),
+            "may_discard": may_change and operations.can_discard(record),
         }

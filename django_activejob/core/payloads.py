@@ -25,6 +25,8 @@ Payload = dict[str, Any]
 HAS_RECORD = "has_record"
 # In a payload that stands for what was on a Sidekiq queue, and is no job of this project's.
 FOREIGN_ENTRY = "foreign_entry"
+# In one that stands for a damaged payload.
+RAW_TEXT = "raw_text"
 
 _STORABLE_INTEGERS = range(-(2**31), 2**31)
 _FIELD_TYPES = {

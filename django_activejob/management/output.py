@@ -39,9 +39,11 @@ _ATTEMPT_FIELDS = (
 
 
 def status() -> Data:
+    depths, outages = operations.queue_depths()
     return {
         "states": operations.counts_by_state(),
-        "queues": [_fields(each, each._fields) for each in operations.queue_depths()],
+        "queues": [_fields(each, each._fields) for each in depths],
+        "outages": outages,
         "workers": [
             _fields(each, ("hostname", "pid", "queues", "threads", "started_at"))
             for each in operations.live_workers()
@@ -58,6 +60,7 @@ def in_full(record: JobRecord) -> Data:
     return {
         **summary(record),
         **_fields(details, ("locale", "timezone", "metadata", "result", "attempt_count")),
+        "raw_text": details.raw_text,
         "arguments": [each._asdict() for each in details.arguments],
         "attempts": [_fields(each, _ATTEMPT_FIELDS) for each in details.attempts],
     }
@@ -68,10 +71,13 @@ def status_lines(data: Data) -> Iterator[str]:
     if data["queues"]:
         yield ""
         yield from _table(["QUEUE", "QUEUED", "OLDEST DUE"], map(dict.values, data["queues"]))
+    for outage in data["outages"]:
+        yield f"\nThe jobs in a broker are not counted. {outage}"
     yield ""
     if data["workers"]:
         headings = ["WORKER", "PID", "QUEUES", "THREADS", "SINCE"]
-        yield from _table(headings, map(dict.values, data["workers"]))
+        rows = ({**each, "queues": each["queues"] or "(dispatch only)"} for each in data["workers"])
+        yield from _table(headings, map(dict.values, rows))
     else:
         yield "No worker is running. Start one with: python manage.py runjobs"
 
@@ -107,6 +113,8 @@ def job_lines(job: Data) -> Iterator[str]:
         yield "\nArguments"
         rows = [("", each["name"] or "-", as_text(each["value"])) for each in job["arguments"]]
         yield from _table(None, rows)
+    if job["raw_text"]:
+        yield f"\nAs it was delivered\n{indent(job['raw_text'], '  ')}"
     for attempt in job["attempts"]:
         when, process = _cell(attempt["failed_at"]), _cell(attempt["process"])
         yield f"\nAttempt {attempt['number']} failed at {when}, on {process}"
@@ -137,4 +145,4 @@ def _table(headings: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> 
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S %Z}"
-    return one_line(str(value))
+    return "-" if value is None else one_line(str(value))

@@ -2,6 +2,8 @@
 from django_activejob.operations.actions import (
     DISCARDABLE,
     RETRYABLE,
+    can_discard,
+    can_retry,
     discard,
     latest_failure,
     retry,
@@ -23,6 +25,8 @@ __all__ = [
     "RETRYABLE",
     "Details",
     "NotFound",
+    "can_discard",
+    "can_retry",
     "counts_by_state",
     "details_of",
     "discard",

@@ -1,11 +1,11 @@
 """Retry and discard. Each is a compare-and-set on the state, and neither reads a payload."""
-from typing import Callable, Sequence
+from typing import Callable
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from django_activejob.core import clock
 from django_activejob.core.events import logger
-from django_activejob.models import Attempt, State
+from django_activejob.models import Attempt, JobRecord, State
 from django_activejob.models.base import job_transaction
 from django_activejob.text import counted, one_line
 
@@ -13,8 +13,18 @@ _WAITING = (State.SCHEDULED, State.RETRYING)
 _ENDED = (State.FAILED, State.DISCARDED)
 RETRYABLE = (*_WAITING, *_ENDED)
 DISCARDABLE = (*_WAITING, State.QUEUED, State.BLOCKED, State.FAILED)
+# We cannot tell if a broker's own consumer has died, and taken the job's message with it.
+_RUNS_ELSEWHERE = Q(state=State.RUNNING, worker=JobRecord.ELSEWHERE)
 
 ROWS_PER_STEP = 500
+
+
+def can_retry(record: JobRecord) -> bool:
+    return record.state in RETRYABLE
+
+
+def can_discard(record: JobRecord) -> bool:
+    return record.state in DISCARDABLE or record.worker == JobRecord.ELSEWHERE
 
 
 def latest_failure() -> int:
@@ -42,7 +52,7 @@ def retry(records: QuerySet, by: str, seen_up_to: int | None = None) -> int:
             again = batch.filter(state__in=_ENDED).update(**now, counters="")
         return early + again
 
-    return _in_steps(records, RETRYABLE, queue, f"{by} retried")
+    return _in_steps(records, Q(state__in=RETRYABLE), queue, f"{by} retried")
 
 
 def discard(records: QuerySet, by: str) -> int:
@@ -51,14 +61,14 @@ def discard(records: QuerySet, by: str) -> int:
     def drop(batch: QuerySet) -> int:
         return batch.update(state=State.DISCARDED, finished_at=clock.now(), worker=None)
 
-    return _in_steps(records, DISCARDABLE, drop, f"{by} discarded")
+    return _in_steps(records, Q(state__in=DISCARDABLE) | _RUNS_ELSEWHERE, drop, f"{by} discarded")
 
 
 def _in_steps(
-    records: QuerySet, states: Sequence[State], change: Callable[[QuerySet], int], deed: str
+    records: QuerySet, is_eligible: Q, change: Callable[[QuerySet], int], deed: str
 ) -> int:
     """Short transactions, in key order, so that a job which fails again is not met twice."""
-    eligible = records.filter(state__in=states).order_by("pk")
+    eligible = records.filter(is_eligible).order_by("pk")
     changed = last = 0
     while pks := list(eligible.filter(pk__gt=last).values_list("pk", flat=True)[:ROWS_PER_STEP]):
         changed += change(eligible.filter(pk__in=pks).order_by())

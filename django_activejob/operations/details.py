@@ -7,8 +7,10 @@ from django_activejob.core import payloads, registry
 from django_activejob.core.privacy import Argument, Contents
 from django_activejob.errors import MalformedJob, UnreadableJob
 from django_activejob.models import Attempt, JobRecord
+from django_activejob.text import printable, shorten
 
 MOST_ATTEMPTS_SHOWN = 50
+LONGEST_RAW_TEXT_SHOWN = 20_000
 
 
 class Details(NamedTuple):
@@ -19,13 +21,15 @@ class Details(NamedTuple):
     timezone: str | None
     attempts: list[Attempt]  # The latest first.
     attempt_count: int
+    raw_text: str | None  # Of what is no job of ours. Nothing in it is masked.
 
 
 def details_of(record: JobRecord) -> Details:
     try:
         payload = payloads.parse(record.payload)
+        raw_text = payload.get(payloads.FOREIGN_ENTRY, payload.get(payloads.RAW_TEXT))
     except MalformedJob:
-        payload = payloads.parse({"job_class": record.job_class})
+        payload, raw_text = payloads.parse({"job_class": record.job_class}), record.payload
     try:
         cls = registry.find(payload["job_class"], payload.get("job_module"))
     except UnreadableJob:
@@ -41,6 +45,7 @@ def details_of(record: JobRecord) -> Details:
         timezone=payload.get("timezone"),
         attempts=list(attempts.order_by("-pk")[:MOST_ATTEMPTS_SHOWN]),
         attempt_count=attempts.count(),
+        raw_text=printable(shorten(str(raw_text), LONGEST_RAW_TEXT_SHOWN)) if raw_text else None,
     )
 
 

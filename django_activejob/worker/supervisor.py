@@ -89,6 +89,8 @@ class Supervisor:
             logger.info("Serving %s, from %s%s. %s", self._plan, sources, database, until)
         else:
             logger.info("Dispatching from %s, and running no job. %s", database, until)
+        for name in self._backend.impossible_queues():
+            logger.warning("No job can come from the queue %r, which is not in RQ_QUEUES.", name)
 
     def _is_over(self) -> bool:
         return bool(self._stop_requests) or not (self._places or self._staff.is_pruning)

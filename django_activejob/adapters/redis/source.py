@@ -8,6 +8,7 @@ from django_activejob.adapters.redis.holding import Entry, Holdings
 from django_activejob.adapters.redis.queue import TOO_LARGE, RedisQueue
 from django_activejob.adapters.redis.server import Server
 from django_activejob.adapters.roster import Roster
+from django_activejob.adapters.sources import QueueDepth
 from django_activejob.core.payloads import HAS_RECORD, Payload
 from django_activejob.core.queues import QueuePattern
 from django_activejob.models import WorkerRecord
@@ -47,8 +48,8 @@ class RedisSource(ABC):
         ...
 
     @abstractmethod
-    def depths(self) -> dict[str, int]:
-        """How many entries wait in each of the project's queues."""
+    def depths(self) -> list[QueueDepth]:
+        """Of those of the project's queues in which anything waits."""
 
     def catch_up(self) -> bool:
         """For a last look: whether a fetch may now find more."""
@@ -76,14 +77,19 @@ class RedisSource(ABC):
     def queue_of(self, worker: int) -> RedisQueue:
         return RedisQueue(self, worker)
 
-    def lengths(self, prefix: str, queues: Sequence[str]) -> dict[str, int]:
-        def ask(client: Any) -> list[int]:
-            pipeline = client.pipeline(transaction=False)
+    def fronts(
+        self, prefix: str, queues: Sequence[str], index: int
+    ) -> list[tuple[str, int, bytes]]:
+        """The name, the length and the entry at ``index`` of each queue that has any."""
+
+        def ask(client: Any) -> list[Any]:
+            pipeline = client.pipeline()
             for name in queues:
-                pipeline.llen(prefix + name)
+                pipeline.llen(prefix + name).lindex(prefix + name, index)
             return pipeline.execute()
 
-        return dict(zip(queues, self.server.ask(ask)))
+        answers = self.server.ask(ask)
+        return [each for each in zip(queues, answers[::2], answers[1::2]) if each[1]]
 
     def missing_workers(self) -> set[int]:
         if not (holders := self.holdings.holders(self.queues())):

@@ -23,6 +23,9 @@ class RQAdapter(BrokerAdapter):
         """django-rq's lists show little but the id, and its URLs take only these characters."""
         return f"{re.sub(r'[^A-Za-z0-9_.:]', '_', job.job_name)[-80:]}-{token[-24:]}"
 
+    def may_have(self, queue: str) -> bool:
+        return any(queue in route.queues for route in part_of("rq", "settings").all_routes())
+
     def sources(self) -> Sequence[Any]:
         return list(map(part_of("rq", "source").RQSource, part_of("rq", "settings").all_routes()))
 

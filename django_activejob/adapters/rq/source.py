@@ -1,10 +1,12 @@
 """The queues of ``RQ_QUEUES`` that share a Redis, as a source of jobs for ``runjobs``."""
 import os
 import socket
+from datetime import datetime, timezone
 from functools import partial
 from typing import Any, Callable, Collection, Sequence
 
 from redis import RedisError
+from rq.utils import utcparse
 from rq.worker import WorkerStatus
 
 from django_activejob.adapters.delivery import Runner
@@ -13,6 +15,7 @@ from django_activejob.adapters.redis.source import RedisSource
 from django_activejob.adapters.roster import Roster
 from django_activejob.adapters.rq import native, upkeep
 from django_activejob.adapters.rq.sending import JOB, PAYLOAD, QUEUE, STARTED, RQRoute
+from django_activejob.adapters.sources import QueueDepth
 from django_activejob.core.payloads import Payload
 from django_activejob.core.queues import QueuePattern
 
@@ -96,8 +99,11 @@ class RQSource(RedisSource):
         for queue in self._queues.values():
             self.server.ask(partial(upkeep.take_over_abandoned_jobs, queue))
 
-    def depths(self) -> dict[str, int]:
-        return self.lengths(QUEUE, list(self._queues))
+    def depths(self) -> list[QueueDepth]:
+        return [
+            QueueDepth(name, length, self.server.ask(partial(_enqueued_at, job_id)))
+            for name, length, job_id in self.fronts(QUEUE, list(self._queues), 0)
+        ]
 
     def show(self, roster: Roster) -> None:
         def beat(worker: Any) -> None:
@@ -121,6 +127,11 @@ class RQSource(RedisSource):
 
         if queues := [self._queues[name] for each in roster.patterns for name in self.served(each)]:
             self.server.ask(with_client)
+
+
+def _enqueued_at(job_id: bytes, client: Any) -> datetime | None:
+    text = client.hget(JOB.encode() + job_id, "enqueued_at")
+    return utcparse(text.decode()).replace(tzinfo=timezone.utc) if text else None
 
 
 def _id_of(entry: Entry) -> str:

@@ -1,6 +1,8 @@
 """The JSON around a job on a Sidekiq queue."""
 import json
 import time
+from contextlib import suppress
+from datetime import datetime, timezone
 from typing import Any
 
 from django_activejob.adapters.redis.holding import Entry
@@ -65,6 +67,14 @@ def due_now(text: bytes) -> tuple[str, bytes] | None:
     if not isinstance(queue := envelope.get("queue"), str) or not wire.is_plain_text(queue):
         return None
     return queue, _dumps({**envelope, "enqueued_at": time.time()}).encode()
+
+
+def enqueued_at(text: bytes) -> datetime | None:
+    """Sidekiq 8 writes whole milliseconds, and earlier versions write seconds."""
+    moment: Any = _parse(text).get("enqueued_at")
+    with suppress(TypeError, ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(moment / 1000 if moment > 1e11 else moment, timezone.utc)
+    return None
 
 
 def _parse(text: bytes) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from django_activejob.adapters.redis.source import RedisSource
 from django_activejob.adapters.roster import Roster
 from django_activejob.adapters.sidekiq import envelope, presence, sending
 from django_activejob.adapters.sidekiq.queues import Queues
+from django_activejob.adapters.sources import QueueDepth
 from django_activejob.core.events import logger
 from django_activejob.core.payloads import FOREIGN_ENTRY, Payload
 from django_activejob.core.queues import QueuePattern
@@ -66,8 +67,9 @@ class SidekiqSource(RedisSource):
     def count(self, runs: int, failures: int) -> None:
         self.server.run(presence.COUNT, runs, failures, presence.today())
 
-    def depths(self) -> dict[str, int]:
-        return self.lengths("queue:", sorted(self._queues.ours()))
+    def depths(self) -> list[QueueDepth]:
+        fronts = self.fronts("queue:", sorted(self._queues.ours()), -1)
+        return [QueueDepth(name, n, envelope.enqueued_at(text)) for name, n, text in fronts]
 
     def show(self, roster: Roster) -> str | None:
         queues = [name for pattern in roster.patterns for name in self.served(pattern)]

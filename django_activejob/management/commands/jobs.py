@@ -100,7 +100,7 @@ class Command(BaseCommand):
         max_age, queue = self.options["max_age"], self.options["queue"]
         if queue is not None and max_age is None:
             raise CommandError("--queue only narrows --max-age. Give both, or neither.")
-        health = operations.health(max_age, operations.matching(None, queue, None, None))
+        health = operations.health(max_age, queue)
         self._print({"healthy": not health.problems, **health._asdict()}, output.health_lines)
         if health.problems:
             raise CommandError(" ".join(health.problems))
@@ -118,10 +118,18 @@ class Command(BaseCommand):
         self._print(output.in_full(operations.find(self.options["id"])), output.job_lines)
 
     def handle_retry(self) -> None:
-        self._change("Retry", "Retried", operations.RETRYABLE, operations.retry)
+        self._change(
+            "Retry", "Retried", operations.RETRYABLE, operations.can_retry, operations.retry
+        )
 
     def handle_discard(self) -> None:
-        self._change("Discard", "Discarded", operations.DISCARDABLE, operations.discard)
+        self._change(
+            "Discard",
+            "Discarded",
+            operations.DISCARDABLE,
+            operations.can_discard,
+            operations.discard,
+        )
 
     def handle_enqueue(self) -> None:
         job_class = typed_input.job_class(self.options["job"])
@@ -139,14 +147,19 @@ class Command(BaseCommand):
         self._print(data, lambda data: [f"Enqueued {job.job_name} {job.job_id} [{job.queue_name}]"])
 
     def _change(
-        self, verb: str, done: str, states: Sequence[str], change: Callable[[QuerySet, str], int]
+        self,
+        verb: str,
+        done: str,
+        states: Sequence[str],
+        can: Callable[[JobRecord], bool],
+        change: Callable[[QuerySet, str], int],
     ) -> None:
-        records, found_states = self._chosen()
-        for subject, state in found_states:
-            if state not in states:
+        records, samples = self._chosen()
+        for subject, record in samples:
+            if not can(record):
                 raise CommandError(
-                    f"{subject} {state}, so nothing was changed. A job can be {done.lower()} "
-                    f"when it is {', '.join(states[:-1])} or {states[-1]}."
+                    f"{subject} {record.state}, so nothing was changed. A job can be "
+                    f"{done.lower()} when it is {', '.join(states[:-1])} or {states[-1]}."
                 )
         count = records.count()
         if count and self.options["interactive"]:
@@ -154,18 +167,18 @@ class Command(BaseCommand):
         changed = change(records, "manage.py jobs")
         self.stdout.write(f"{done} {counted(changed, 'job')}.")
 
-    def _chosen(self) -> tuple[QuerySet, list[tuple[str, str]]]:
-        """The jobs, and their states with the words that lead up to each."""
+    def _chosen(self) -> tuple[QuerySet, list[tuple[str, JobRecord]]]:
+        """The jobs, and records that stand for them, each with the words that name it."""
         ids, given_state = self.options["ids"], self.options["state"]
         has_filter = any(self.options[name] is not None for name in FILTERS)
         if self.options["all"] and not ids:
             state = operations.state_named(State.FAILED if given_state is None else given_state)
-            return self._matching(state), [("These jobs are", state)]
+            return self._matching(state), [("These jobs are", JobRecord(state=state))]
         if self.options["all"] or has_filter or not ids:
             raise CommandError("Give either job ids, or --all with any filters.")
         records = list(map(operations.find, ids))
         chosen = JobRecord.objects.filter(pk__in=[each.pk for each in records])
-        return chosen, [(f"Job {each.job_id} is", each.state) for each in records]
+        return chosen, [(f"Job {each.job_id} is", each) for each in records]
 
     def _matching(self, state: str | None) -> QuerySet:
         return operations.matching(
