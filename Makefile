@@ -1,12 +1,16 @@
 PYTHON ?= python3.10
 PORT ?= 8000
+QUEUE_ADAPTER ?= database
 # More than there are cores, since many tests mostly wait. Bytecode is cached for what they start.
 PYTEST = PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 5
 DJANGO_LTS = Django==3.2.13
+PACKAGES_FOR_rq = django-rq
+PACKAGES_FOR_sidekiq = redis
+PACKAGES_FOR_celery = celery redis
 
 .PHONY: demo test test-quick test-lts lint benchmark soak
 
-demo: .venv-demo/installed
+demo: .venv-demo/installed-for-$(QUEUE_ADAPTER)
 	PYTHONPATH="$(CURDIR)" PORT=$(PORT) .venv-demo/bin/python example_project/manage.py demo
 
 test: .venv/installed
@@ -41,7 +45,7 @@ soak: .venv/installed
 .venv/django-lts: .venv/installed
 	.venv/bin/pip install --quiet --no-deps --upgrade --target $@ $(DJANGO_LTS)
 
-.venv-demo/installed: requirements.lock
-	$(PYTHON) -m venv --clear .venv-demo
-	.venv-demo/bin/pip install --quiet --constraint requirements.lock Django
+.venv-demo/installed-for-%: requirements.lock
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --constraint requirements.lock Django $(PACKAGES_FOR_$*)
 	touch $@

@@ -54,6 +54,20 @@ USE_TZ = True
 STATIC_URL = "/static/"
 EMAIL_BACKEND = "django.core.mail.backends.console.EmailBackend"
 
+# The jobs are the same on each: database, rq, sidekiq, celery or async.
+QUEUE_ADAPTER = os.environ.get("QUEUE_ADAPTER", "").strip().lower() or "database"
+REDIS_URL = os.environ.get("REDIS_URL", "redis://localhost:6379/0")
+
+if QUEUE_ADAPTER == "rq":
+    INSTALLED_APPS += ["django_rq"]
+    RQ_QUEUES = {"default": {"URL": REDIS_URL}, "mail": {"URL": REDIS_URL}}
+elif QUEUE_ADAPTER == "sidekiq":
+    ACTIVEJOB = {"REDIS_URL": REDIS_URL}
+elif QUEUE_ADAPTER == "celery":
+    import config.celery  # noqa: F401 (defines the app)
+
+    CELERY_BROKER_URL = REDIS_URL
+
 # The shop serves its own make-believe carrier.
 SHOP_ADDRESS = f"127.0.0.1:{os.environ.get('PORT', 8000)}"
 CARRIER_URL = f"http://{SHOP_ADDRESS}/carrier/bookings/"

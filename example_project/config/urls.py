@@ -1,5 +1,6 @@
+from django.apps import apps
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 from shop import carrier, views
 
 urlpatterns = [
@@ -7,3 +8,6 @@ urlpatterns = [
     path("carrier/bookings/", carrier.bookings),
     path("admin/", admin.site.urls),
 ]
+
+if apps.is_installed("django_rq"):
+    urlpatterns += [path("django-rq/", include("django_rq.urls"))]

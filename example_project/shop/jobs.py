@@ -52,7 +52,6 @@ class WriteInvoice(OrderJob):
 
 class AskForReview(OrderJob):
     queue_name = "mail"
-    priority = 10
 
     def perform(self, order: Order) -> None:
         send_mail("How was it?", f"Tell us about your {order.product}.", None, [order.email])

@@ -32,7 +32,8 @@ class Command(BaseCommand):
                 "\n  Login:  admin, with the password admin\n\n"
             )
             self.stdout.flush()
-            processes.append(start("runjobs", "--verbosity", "0"))
+            if settings.QUEUE_ADAPTER != "async":  # That runs jobs in the web server.
+                processes.append(start("runjobs", "--verbosity", "0"))
             processes[-1].wait()
         except KeyboardInterrupt:
             pass
