@@ -12,6 +12,34 @@ from tests.sample.models import Order
 from tests.support.processes import ROOT, Process
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
+NEED_REDIS = ("rq", "sidekiq", "celery", "own-adapter")
+CELERY_APP = """
+from celery import Celery
+app = Celery("mysite")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+"""
+
+
+class NewSite:
+    """What ``startproject`` and ``startapp shop`` make."""
+
+    def __init__(self, folder, **env):
+        self._folder, self._env = folder, env
+        self._run("", "-m", "django", "startproject", "mysite", ".")
+        self.manage("startapp", "shop")
+        self.write("mysite/settings.py", "INSTALLED_APPS += ['shop']\n")
+
+    def write(self, path, text):
+        with open(self._folder / path, "a") as file:
+            file.write(text)
+
+    def manage(self, *arguments):
+        return self._run("mysite.settings", "manage.py", *arguments)
+
+    def _run(self, settings, *arguments):
+        env = {"DJANGO_SETTINGS_MODULE": settings, **self._env}
+        with Process([sys.executable, *arguments], env, cwd=self._folder) as process:
+            return process.succeed()
 
 
 def blocks(page, language):
@@ -19,30 +47,25 @@ def blocks(page, language):
 
 
 def test_the_readme_takes_a_new_project_to_its_first_job(tmp_path):
-    def run(*arguments):
-        env = {"DJANGO_SETTINGS_MODULE": "mysite.settings" * (arguments[0] == "manage.py")}
-        with Process([sys.executable, *arguments], env, cwd=tmp_path) as process:
-            return process.succeed()
-
     settings, job, enqueue = blocks(ROOT / "README.md", "python")
     migrate, worker = (
-        line.split()[1:] for line in blocks(ROOT / "README.md", "console")[0].splitlines()
+        line.split()[2:] for line in blocks(ROOT / "README.md", "console")[0].splitlines()
     )
-    run("-m", "django", "startproject", "mysite", ".")
-    run("manage.py", "startapp", "shop")
-    with open(tmp_path / "mysite" / "settings.py", "a") as file:
-        file.write(f"{settings}INSTALLED_APPS += ['shop']\n")
-    (tmp_path / "shop" / "jobs.py").write_text(job)
+    site = NewSite(tmp_path)
+    site.write("mysite/settings.py", settings)
+    site.write("shop/jobs.py", job)
 
-    run(*migrate)
-    run("manage.py", "shell", "-c", enqueue)
-    output = run(*worker, "--burst")
+    site.manage(*migrate)
+    site.manage("shell", "-c", enqueue)
+    output = site.manage(*worker, "--burst")
 
     assert "Hello, ada!" in output and "Still there" not in output
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if blocks(page, "python") and page.stem not in NEED_REDIS],
+    ids=lambda page: page.name,
 )
 def test_each_pages_python_runs(project, page, monkeypatch, settings):
     module = ModuleType(f"tests.sample.{page.stem}_page")
@@ -55,6 +78,35 @@ def test_each_pages_python_runs(project, page, monkeypatch, settings):
     for name in {"QUEUE_ADAPTER", "ACTIVEJOB"} & set(vars(module)):
         setattr(settings, name, getattr(module, name))
     assert checks.run_checks(tags=["activejob"]) == []
+
+
+@pytest.mark.parametrize("adapter_name", ["rq", "sidekiq", "celery"])
+def test_each_brokers_page_takes_a_new_project_to_a_job(tmp_path, redis_server, adapter_name):
+    settings, jobs = blocks(ROOT / "docs" / f"{adapter_name}.md", "python")
+    classes, _, calls = jobs.rpartition("\n\n\n")
+    site = NewSite(tmp_path, REDIS_URL=redis_server.url)
+    site.write("mysite/settings.py", f"INSTALLED_APPS += ['django_activejob']\n{settings}")
+    site.write("shop/jobs.py", classes)
+    if adapter_name == "celery":
+        site.write("mysite/__init__.py", CELERY_APP)
+    site.manage("migrate")
+
+    order = "from django.contrib.auth.models import Group\norder = Group.objects.create(name='tea')"
+    site.manage("shell", "-c", f"from shop.jobs import *\n{order}\n{calls}")
+    output = site.manage("runjobs", "--burst", "--processes=1")
+
+    assert re.search(r"\btea( 5)?$", output, re.MULTILINE) and "activejob.W" not in output
+
+
+def test_the_adapter_in_the_manual_passes_the_contract(tmp_path, redis_server):
+    adapter, tests = blocks(ROOT / "docs" / "own-adapter.md", "python")
+    site = NewSite(tmp_path, REDIS_URL=redis_server.url)
+    site.write("mysite/settings.py", "INSTALLED_APPS += ['django_activejob']\n")
+    site.write("mysite/settings.py", "DATABASES['default']['TEST'] = {'NAME': 'test.db'}\n")
+    site.write("shop/adapters.py", adapter)
+    site.write("shop/tests.py", tests)
+
+    assert "Ran 6 tests" in site.manage("test")
 
 
 def command_lines(page):
@@ -75,8 +127,10 @@ def test_each_command_line_is_accepted(line):
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_each_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text()):
-        target = page.parent / path
+    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("`", "")
+            assert f"# {anchor.replace('-', ' ')}\n" in re.sub(
+                "[`,']", "", target.read_text().lower()
+            )
