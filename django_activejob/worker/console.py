@@ -28,8 +28,8 @@ def print_job_log(verbosity: int) -> None:
         if isinstance(handler, _Console):
             logger.removeHandler(handler)
     projects_own = []
-    for handler in _handlers():
-        is_console = getattr(handler, "stream", None) in (sys.stdout, sys.stderr)
+    for handler in _handlers(logger):
+        is_console = _is_console(handler)
         if is_console and any(isinstance(each, RequireDebugTrue) for each in handler.filters):
             handler.addFilter(_is_not_ours)  # Django's stock one, which prints no time or level.
         elif is_console:
@@ -44,16 +44,25 @@ def print_job_log(verbosity: int) -> None:
     logger.disabled = False  # A LOGGING with disable_existing_loggers may have done that.
 
 
+def print_log_of(library: str) -> None:
+    """Its warnings and errors, or whatever level the project has given its logger."""
+    theirs = logging.getLogger(library)
+    theirs.addHandler(_Console(list(filter(_is_console, _handlers(theirs)))))
+
+
 def is_queued() -> bool:
-    return any(isinstance(handler, QueueHandler) for handler in _handlers())
+    return any(isinstance(handler, QueueHandler) for handler in _handlers(logger))
+
+
+def _is_console(handler: logging.Handler) -> bool:
+    return getattr(handler, "stream", None) in (sys.stdout, sys.stderr)
 
 
 def _is_not_ours(record: logging.LogRecord) -> bool:
     return record.name != logger.name
 
 
-def _handlers() -> Iterator[logging.Handler]:
-    current: logging.Logger | None = logger
+def _handlers(current: logging.Logger | None) -> Iterator[logging.Handler]:
     while current:
         yield from current.handlers
         current = current.parent if current.propagate else None

@@ -7,6 +7,7 @@ import time
 
 from django_activejob.adapters.backend import Backend
 from django_activejob.processes import kill_descendants, kill_with_descendants
+from django_activejob.worker.console import print_log_of
 from django_activejob.worker.consumers import GIVING_BACK_MAY_TAKE
 from django_activejob.worker.launch import Post
 from django_activejob.worker.routines import Chore, Routine
@@ -24,6 +25,8 @@ class ConsumerProcess:
         self._cut_short_at = math.inf
 
     def work(self) -> None:
+        for library in self._consumer.libraries:
+            print_log_of(library)
         Routine("watch", Chore(self._watch, WATCH_EVERY)).start()
         concurrency = self._plan.processes * self._plan.threads
         self._consumer.work(sorted(self._post.consumed_queues), concurrency, self._plan.max_memory)

@@ -12,6 +12,8 @@ from django_activejob.models import QueueRecord
 
 
 class CeleryConsumer:
+    libraries = ("celery", "kombu")
+
     def __init__(self) -> None:
         self._app = project_app()
         self._consumer: Any = None
@@ -37,7 +39,7 @@ class CeleryConsumer:
         signals.setup_logging.connect(_keep_djangos_logging)
         signals.worker_ready.connect(self._note_ready)
         signals.worker_shutting_down.connect(self._note_stop)
-        self._app.conf.broker_connection_max_retries = 0  # That means no limit.
+        self._app.conf.broker_connection_max_retries = None
         arguments = [
             f"--hostname=runjobs.{os.getpid()}@%h",
             f"--queues={','.join(self._queues)}",

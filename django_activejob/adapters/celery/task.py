@@ -1,9 +1,11 @@
 """The task. Importing this adds it to every Celery app, present or to come."""
+from importlib import import_module
 from typing import Any
 
-from celery import shared_task
+from celery import shared_task, signals
 
 from django_activejob.adapters import consuming
+from django_activejob.adapters.choice import brokers_in_use
 from django_activejob.adapters.database import recovery
 from django_activejob.core import payloads, receiving
 from django_activejob.errors import MalformedJob
@@ -29,3 +31,10 @@ def execute(task: Any, data: Any) -> None:
             consuming.patiently(lambda: recovery.count_death_elsewhere(payloads.of(job)))
             return
     consuming.execute(data, consuming.patiently)
+
+
+@signals.worker_init.connect
+def _prepare_worker(sender: Any, **kwargs: Any) -> None:
+    is_on_redis = sender.app.connection_for_read().transport.driver_type == "redis"
+    if is_on_redis and any(adapter.name == "celery" for adapter in brokers_in_use()):
+        import_module("django_activejob.adapters.celery.redis_transport").mend(sender.app)
