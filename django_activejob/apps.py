@@ -28,7 +28,7 @@ class ActiveJobConfig(AppConfig):
         registry.discover()
         settings_privacy.mask_broker_urls_in_error_reports()
         request_started.connect(_start_async_adapter)
-        if "celery" in sys.modules:  # As it is in a worker, which has to know the task.
+        if sys.modules.get("celery"):  # As it is in a worker, which has to know the task.
             import_module("django_activejob.adapters.celery.task")
 
 

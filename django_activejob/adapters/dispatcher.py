@@ -38,7 +38,6 @@ class Dispatcher:
     """``stays`` tells the adapters whose rows are left for the database queue."""
 
     def __init__(self, stays: dispatching.Test = runs_from_rows) -> None:
-        self.is_idle = False  # Its last pass found nothing.
         self._stays = stays
         self._fill_from = 0.0
         self._refusals_since: dict[Route, float] = {}
@@ -54,7 +53,6 @@ class Dispatcher:
         found = dispatching.queue_due_jobs() + self._fill_outbox()
         lease = Lease(WORKERS_PATIENCE)
         claims, passing = _lease_rows(lease)
-        self.is_idle = not (found or claims)
         by_route: dict[Route, list[ApplicationJob]] = defaultdict(list)
         staying = []
         for claim in claims:
@@ -72,7 +70,7 @@ class Dispatcher:
                 _turn_away(job, claim, UnreadableJob(f"The job cannot be sent: {error}"))
         JobRecord.objects.filter(pk__in=staying, worker=JobRecord.UNSENT).update(worker=None)
         all_sent = all([self._send(copy(lease), *each) for each in by_route.items()])
-        return all_sent and not self.is_idle
+        return all_sent and bool(found or claims)
 
     def _fill_outbox(self) -> int:
         if (began := time.monotonic()) < self._fill_from:

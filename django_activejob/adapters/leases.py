@@ -9,7 +9,7 @@ from django_activejob.adapters.receipts import as_uuid
 from django_activejob.adapters.routes import Jobs, Route, Unsent, send_along
 from django_activejob.core import clock, payloads
 from django_activejob.core.job import ApplicationJob
-from django_activejob.models import JobRecord
+from django_activejob.models import Attempt, JobRecord
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
 
@@ -35,7 +35,10 @@ class Lease:
         self._write(f"UPDATE {_TABLE} SET leased_until = NULL", jobs)
 
     def _note_as_sent(self, jobs: Jobs) -> None:
-        self._write(f"DELETE FROM {_TABLE}", [job for job in jobs if not _keeps_row(job)])
+        gone = [job for job in jobs if not _keeps_row(job)]
+        if failed_here := [job.job_id for job in gone if job.executions]:  # Another program's.
+            Attempt.objects.filter(record__job_id__in=failed_here).delete()
+        self._write(f"DELETE FROM {_TABLE}", gone)
         kept = list(filter(_keeps_row, jobs))
         self._write(f"UPDATE {_TABLE} SET worker = {JobRecord.ELSEWHERE}", kept)
 

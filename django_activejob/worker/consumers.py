@@ -3,6 +3,7 @@ import math
 import time
 from typing import Sequence
 
+from django_activejob.adapters import dispatching
 from django_activejob.adapters.backend import Backend, Queue
 from django_activejob.core.events import logger
 from django_activejob.processes import kill_descendants
@@ -36,7 +37,7 @@ class ConsumerPlace:
     """It is empty if the project's adapters need no such worker."""
 
     def __init__(self, plan: Plan, backend: Backend) -> None:
-        self.is_given_up = False  # In a burst.
+        self.is_given_up = self.expects_more = False  # In a burst.
         self._plan, self._backend = plan, backend
         self._queues: frozenset[str] = frozenset()
 
@@ -44,6 +45,7 @@ class ConsumerPlace:
         """Find the queues that are to be served, which grow as jobs are sent to new ones."""
         if self._backend.consumer:
             self._queues = self._backend.consumer.queues(self._backend.patterns)
+            self.expects_more = self._plan.burst and dispatching.catch_up()
 
     def is_in_use(self, children: Sequence[Child]) -> bool:
         return any(each.consumed_queues for each in children) or self.is_vacant(children)

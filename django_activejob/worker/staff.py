@@ -35,7 +35,6 @@ class Staff:
         self._recover = Chore(self.roll_call.take, RECOVER_EVERY)
         relieve = Chore(self._relieve_frozen_processes, RELIEVE_EVERY)
         self._prune = Chore(housekeeping.prune, housekeeping.PRUNE_EVERY)
-        self.dispatcher = Dispatcher()
         period = DISPATCH_IN_A_BURST_EVERY if plan.burst else DISPATCH_EVERY
         self.consumer_place = ConsumerPlace(plan, backend)
         self.liaison = Liaison(plan, backend, children)
@@ -44,8 +43,8 @@ class Staff:
         self._heart = Routine("heartbeat", self._beat, prepare=prepare)
         chores = [self._recover, relieve, self._prune, Chore(self.consumer_place.look, period)]
         self._keeper = Routine("housekeeping", *chores, prepare=prepare)
-        sender = Routine("dispatcher", Chore(self.dispatcher.dispatch, period), prepare=prepare)
-        self._routines = [self._keeper, self._heart, sender, lookout]
+        self._sender = Routine("dispatcher", Chore(Dispatcher().dispatch, period), prepare=prepare)
+        self._routines = [self._keeper, self._heart, self._sender, lookout]
         if backend.brokers:
             self._routines.append(Routine("liaison", *self.liaison.chores, prepare=prepare))
 
@@ -53,7 +52,8 @@ class Staff:
     def trouble(self) -> str:
         """Why the database cannot be used, if it cannot."""
         late = "they are locked, or the server does not answer" if self._heartbeat.is_late else ""
-        return self._heart.outage.trouble or self._keeper.outage.trouble or late
+        troubles = (each.outage.trouble for each in (self._heart, self._keeper, self._sender))
+        return next(filter(None, troubles), late)
 
     @property
     def is_pruning(self) -> bool:

@@ -165,7 +165,7 @@ class Supervisor:
         is_burst_over = self._plan.burst and is_settled
         is_burst_over &= not any(child.is_busy for child in self._children)
         # A broker's own worker cannot look in the database, so it leaves while ours still can.
-        consumer_may_leave = is_burst_over and self._staff.dispatcher.is_idle
+        consumer_may_leave = is_burst_over and not self._consumer_place.expects_more
         is_burst_over &= not self._consumer_place.is_in_use(self._children)
         for child in self._children:
             child.desk.suspects_wait = roll_call.suspects > 0
