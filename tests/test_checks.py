@@ -7,6 +7,9 @@ from django.db import connection
 
 from tests.sample.jobs import Noop
 from tests.sample.jobs.moved import Moved
+from tests.worker.test_deploys import release
+
+NOWHERE = "redis://redis.invalid"  # Checks do not connect.
 
 
 class OnlyTheShop:
@@ -22,6 +25,41 @@ def test_a_correct_project_has_no_problem_or_warning_on_any_database(any_project
     settings.ACTIVEJOB = {"KEEP_FINISHED": 0, "WORKER_LOST_AFTER": 2.5, "DATABASE": "default"}
 
     assert checks.run_checks(databases=["default"]) == []
+
+
+RQ = {"QUEUE_ADAPTER": "rq", "RQ_QUEUES": {name: {"URL": NOWHERE} for name in ("default", "other")}}
+SIDEKIQ = {"QUEUE_ADAPTER": "sidekiq", "ACTIVEJOB": {"REDIS_URL": NOWHERE}}
+CELERY = {"QUEUE_ADAPTER": "celery", "CELERY_BROKER_URL": NOWHERE}
+EAGER_RQ = {**RQ, "RQ_QUEUES": {**RQ["RQ_QUEUES"], "other": {"URL": NOWHERE, "ASYNC": False}}}
+
+
+@pytest.mark.server  # They need none, but import slow libraries.
+@pytest.mark.parametrize(
+    "chosen, attributes, expected",
+    [
+        ({"QUEUE_ADAPTER": "rq"}, {}, "E010) The rq adapter needs RQ_QUEUES"),
+        (RQ, {"queue_name": "mial"}, "E011) shop.jobs.Odd is for the queue 'mial'"),
+        (RQ, {"priority": 1}, "W001) The rq adapter runs the jobs in a queue in order of arrival"),
+        (EAGER_RQ, {}, "W004) RQ_QUEUES has ASYNC off for other"),
+        (SIDEKIQ, {"sidekiq_options": {"retry": 5}}, "W003) shop.jobs.Odd asks for Sidekiq's"),
+        (SIDEKIQ, {"sidekiq_options": {"retry": -1}}, "E006) shop.jobs.Odd: sidekiq_options"),
+        (SIDEKIQ, {"timeout": 1, "sidekiq_options": {"retry": False}}, "identified no issues"),
+        ({"QUEUE_ADAPTER": "celery"}, {}, "E010) The celery adapter found no Celery app"),
+        (CELERY, {"timeout": 1}, "W002) The celery adapter cannot kill a job"),
+        ({**CELERY, "CELERY_TASK_ALWAYS_EAGER": True}, {}, "W004) Celery has task_always_eager"),
+        ({"QUEUE_ADAPTER": "async"}, {}, "W005) The async adapter keeps due jobs in memory"),
+    ],
+)
+def test_what_an_adapter_cannot_do_is_reported(project, tmp_path, chosen, attributes, expected):
+    body = "".join(f"    {name} = {value!r}\n" for name, value in attributes.items())
+    jobs = f"from tests.sample.jobs import Note\nclass Odd(Note):\n{body}    pass"
+    path, installed = release(tmp_path, jobs=jobs)
+
+    check = project.manage(
+        "check", "--deploy", "--tag=activejob", path, settings=chosen | installed
+    )
+
+    assert check.wait() == expected.startswith("E") and expected in check.output
 
 
 def test_the_migration_matches_the_models(project):

@@ -5,13 +5,14 @@ import os
 from tests.support.waiting import wait_until
 
 
-def write(entry):
-    with open(os.environ["TEST_LEDGER"], "a") as file:
+def write(entry, page=""):
+    with open(os.environ["TEST_LEDGER"] + page, "a") as file:
         file.write(json.dumps(entry) + "\n")
 
 
-def read():
-    with open(os.environ["TEST_LEDGER"]) as file:
+def read(page=""):
+    with open(os.environ["TEST_LEDGER"] + page, "a+") as file:
+        file.seek(0)
         return [json.loads(line) for line in file if line.endswith("\n")]
 
 

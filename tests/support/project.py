@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from django_activejob import ApplicationJob, operations
 from django_activejob.models import JobRecord, WorkerRecord
+from tests.support import ledger
 from tests.support.processes import Process
 from tests.support.waiting import wait_until
 
@@ -40,31 +41,31 @@ class Project(ExitStack):
     def __init__(self, server):
         super().__init__()
         self.server = server
-        self._settings = {"DATABASES": server.databases()}
+        self.settings = {"DATABASES": server.databases()}
         connect_to(server.databases())
         self.callback(self._empty_tables)
 
     def configure(self, **settings):
         """Change settings here, and in the processes that are started from now on."""
-        self._settings.update(settings)
+        self.settings.update(settings)
         settings.pop("DATABASES", None)  # Overriding it would not reach the connections.
         self.enter_context(override_settings(**settings))
-        connect_to(self._settings["DATABASES"])
+        connect_to(self.settings["DATABASES"])
 
     def lose_workers_after(self, seconds):
         self.set_options(WORKER_LOST_AFTER=seconds)
 
     def set_options(self, **options):
-        self.configure(ACTIVEJOB={**self._settings.get("ACTIVEJOB", {}), **options})
+        self.configure(ACTIVEJOB={**self.settings.get("ACTIVEJOB", {}), **options})
 
     def use(self, adapter, redis_server):
         """Every broker is set up, on the one Redis, and this adapter is the project's."""
         self.redis_server, self.redis = redis_server, redis_server.connect()
         self.set_options(REDIS_URL=redis_server.url)
         queues = {name: {"URL": redis_server.url} for name in ("default", "other")}
-        self.configure(QUEUE_ADAPTER=adapter, RQ_QUEUES=queues)
+        self.configure(QUEUE_ADAPTER=adapter, RQ_QUEUES=queues, NOTE_FINISHES=True)
         if adapter == "rq":
-            self._settings["INSTALLED_APPS"] = [*settings.INSTALLED_APPS, "django_rq"]
+            self.settings["INSTALLED_APPS"] = [*settings.INSTALLED_APPS, "django_rq"]
         elif adapter == "celery":
             self.use_celery()
         return self
@@ -75,9 +76,10 @@ class Project(ExitStack):
         self.configure(**{f"CELERY_{name}": value for name, value in options.items()})
 
     def python(self, *arguments, input="", settings={}, through=()):
+        options = {**self.settings.get("ACTIVEJOB", {}), **settings.get("ACTIVEJOB", {})}
         env = {
             "DJANGO_SETTINGS_MODULE": "tests.settings",
-            "TEST_SETTINGS": json.dumps({**self._settings, **settings}),
+            "TEST_SETTINGS": json.dumps({**self.settings, **settings, "ACTIVEJOB": options}),
         }
         return self.enter_context(Process([*through, sys.executable, *arguments], env, input=input))
 
@@ -160,4 +162,10 @@ def wait_for_states(timeout=30, **counts):
 
 
 def states():
-    return {state: count for state, count in operations.counts_by_state().items() if count}
+    """With the jobs that are in Redis, or that finished there and have no row."""
+    counts = operations.counts_by_state()
+    if getattr(settings, "NOTE_FINISHES", False):
+        with_rows = JobRecord.objects.values_list("job_id", flat=True)
+        counts["finished"] += len(set(ledger.read("finishes")).difference(with_rows))
+        counts["queued"] = sum(each.queued for each in operations.queue_depths()[0])
+    return {state: count for state, count in counts.items() if count}

@@ -186,7 +186,7 @@ def test_a_suspect_that_a_stop_cuts_short_is_still_rerun_alone(postgresql_projec
 def test_across_fifty_kills_each_atomic_jobs_writes_happen_exactly_once(any_project):
     chance, enqueued, killed = random.Random(3), 0, set()
     worker = any_project.start_worker("--processes=2", "--threads=2")
-    busy = WorkerRecord.objects.filter(pk__in=JobRecord.objects.values("worker"), threads=2)
+    busy = WorkerRecord.objects.filter(is_fetching=True, threads=2)
 
     while len(killed) < 50:
         if states().get("queued", 0) < 40:

@@ -9,7 +9,7 @@ import pytest
 from django.utils import timezone
 
 from django_activejob import ApplicationJob, operations, perform_all_later
-from django_activejob.models import WorkerRecord
+from django_activejob.models import JobRecord, WorkerRecord
 from tests.sample.jobs import Hold, Noop, Note
 from tests.sample.unruly import HoldsTheLock
 from tests.support import ledger
@@ -47,7 +47,7 @@ def test_a_stop_lets_the_running_job_end_and_starts_no_other(any_project, how):
 
 @pytest.mark.parametrize("timeout, signals", [(0.1, 1), (600, 2)])
 def test_a_job_that_outlasts_the_stop_goes_back_with_no_attempt_used(project, timeout, signals):
-    job = Hold.perform_later()
+    Hold.perform_later()
     worker = project.start_worker(f"--shutdown-timeout={timeout}")
     ledger.wait_for("held started")
 
@@ -56,11 +56,11 @@ def test_a_job_that_outlasts_the_stop_goes_back_with_no_attempt_used(project, ti
         worker.wait_for_output("Stopping.")
 
     worker.succeed()
-    assert (record_of(job).state, record_of(job).executions) == ("queued", 0)
+    assert states() == {"queued": 1} and not JobRecord.objects.exclude(executions=0)
 
 
 def test_ctrl_c_spares_a_program_that_a_job_is_running(project):
-    job = RunsAProgram.perform_later()
+    RunsAProgram.perform_later()
     worker = project.start_worker()
     ledger.wait_for("started")
 
@@ -69,7 +69,7 @@ def test_ctrl_c_spares_a_program_that_a_job_is_running(project):
     ledger.write("go")
 
     worker.succeed()
-    assert record_of(job).state == "finished"
+    assert states() == {"finished": 1}
 
 
 def test_a_stop_gets_through_while_a_job_holds_sqlites_lock(project):

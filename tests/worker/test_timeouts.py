@@ -229,7 +229,7 @@ def test_a_job_beside_one_that_holds_the_gil_goes_back_blameless(postgresql_proj
     stuck = Stuck.perform_later("in_c_with_the_gil")
     wait_until(lambda: ledger.read().count("held started") == 2, timeout=15)
 
-    assert (record_of(beside).deaths, record_of(beside).executions) == (None, 0)
+    assert not JobRecord.objects.filter(job_id=beside.job_id).exclude(deaths=None, executions=0)
     ledger.write("go")
     wait_for_states(finished=1, failed=1)
     assert outcomes([stuck]) == {("failed", TIMEOUT)}

@@ -1,0 +1,135 @@
+"""The celery adapter, with real Celery workers."""
+import base64
+import json
+import os
+import signal
+
+import pytest
+
+from django_activejob import EnqueueError, perform_all_later
+from django_activejob.models import JobRecord
+from tests.sample.jobs import Echo, Hold, Noop, Note, RaiseTwice
+from tests.sample.unruly import Poison
+from tests.support import ledger
+from tests.support.processes import is_running
+from tests.support.project import make_due, record_of, wait_for_states
+from tests.support.waiting import wait_until
+
+
+class Held(Hold):
+    def perform(self):
+        ledger.write(os.getpid())
+        super().perform()
+
+
+@pytest.fixture
+def project(project, redis_server):
+    return project.use("celery", redis_server)
+
+
+def test_a_job_is_one_json_task_with_no_eta_whatever_the_app_prefers(project):
+    project.use_celery(TASK_SERIALIZER="pickle", TASK_ALWAYS_EAGER=True)
+    job = Noop.perform_later(password="hunter2")
+    Noop.set(wait=60).perform_later()
+
+    [message] = map(json.loads, project.redis.lrange("celery", 0, -1))
+
+    headers, [[payload], *_] = message["headers"], json.loads(base64.b64decode(message["body"]))
+    assert (message["content-type"], headers["eta"]) == ("application/json", None)
+    assert (headers["id"], payload["job_id"]) == (job.provider_job_id, job.job_id)
+    assert "hunter2" not in json.dumps(headers)
+
+
+def test_an_unchanged_celery_worker_runs_our_jobs(project):
+    retried, tracked = RaiseTwice.perform_later(), Echo.set(wait=0.001).perform_later(7)
+    project.start_celery()
+    project.start_worker("--dispatch-only")
+
+    wait_for_states(retrying=1, finished=1)
+    make_due()
+    wait_for_states(failed=1, finished=1)
+
+    assert (record_of(retried).attempts.count(), record_of(tracked).result) == (2, 7)
+
+
+def test_runjobs_runs_the_apps_own_tasks_and_takes_up_a_new_queue(project):
+    script = "from tests.sample.celery import native; native.delay('native')"
+    project.manage("shell", "-c", script).succeed()
+    project.start_worker()
+    ledger.wait_for("native")
+
+    Note.set(queue="made up").perform_later("new")
+
+    ledger.wait_for("new")
+
+
+def test_a_job_that_kills_its_process_fails_and_the_next_runs(project):
+    job = Poison.perform_later()
+    Note.perform_later()
+
+    project.start_worker()
+
+    wait_for_states(failed=1, finished=1, timeout=60)
+    assert ledger.read().count("poison") == 4 and "WorkerCrashed" in ledger.read()
+    assert record_of(job).error_class.endswith("WorkerCrashed")
+
+
+def test_a_job_that_celerys_time_limit_kills_is_not_dropped(project):
+    project.use_celery(TASK_TIME_LIMIT=1)
+    Hold.perform_later()
+    project.start_worker()
+
+    wait_for_states(failed=1, timeout=60)
+
+
+@pytest.mark.parametrize("start", ["start_worker", "start_celery"])
+def test_a_job_that_is_sent_just_as_a_worker_stops_is_not_lost(project, start):
+    Hold.perform_later()
+    worker = getattr(project, start)()
+    ledger.wait_for("held started")
+
+    worker.signal(signal.SIGTERM)
+    worker.wait_for_output("Warm shutdown")
+    perform_all_later(map(Note, range(3)))
+    ledger.write("go")
+    worker.succeed()
+
+    assert project.redis.llen("celery") + len({*ledger.read()} & {0, 1, 2}) == 3
+
+
+def test_ctrl_c_lets_the_running_job_end_and_starts_no_other(project):
+    Hold.perform_later()
+    Note.perform_later()
+    worker = project.start_worker()
+    ledger.wait_for("held started")
+
+    worker.signal_group(signal.SIGINT)
+    worker.wait_for_output("Stopping.")
+    wait_until(lambda: "Warm shutdown" in worker.output)
+    ledger.write("go")
+
+    assert "Traceback" not in worker.succeed()
+    assert ledger.read() == ["held started", "go", "held ended"]
+    assert project.redis.llen("celery") == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_job_that_outlasts_runjobs_is_cut_short_and_goes_back_at_once(project, number):
+    Held.perform_later()
+    worker = project.start_worker("--shutdown-timeout=0.2")
+    ledger.wait_for("held started")
+
+    worker.signal(number)
+    wait_until(lambda: not is_running(ledger.read()[0]) and project.redis.llen("celery"))
+    ledger.write("go")
+    project.drain()
+
+    assert ledger.read().count("held ended") == 1
+    assert list(JobRecord.objects.values_list("state", "executions")) == [("finished", 1)]
+
+
+def test_a_queue_that_celery_may_not_create_is_refused_at_the_call(project):
+    project.use_celery(TASK_CREATE_MISSING_QUEUES=False)
+
+    with pytest.raises(EnqueueError, match="'nowhere', which is not in Celery's task_queues"):
+        Note.set(queue="nowhere").perform_later()
