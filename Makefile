@@ -32,10 +32,12 @@ lint: .venv/installed
 
 benchmark: .venv/installed
 	.venv/bin/python -m tests.benchmarks.throughput
+	.venv/bin/python -m tests.benchmarks.brokers
 	.venv/bin/python -m tests.benchmarks.pruning
 
 soak: .venv/installed
 	.venv/bin/python -m tests.benchmarks.soak
+	.venv/bin/python -m tests.benchmarks.soak --database postgresql --adapter rq --adapter sidekiq
 
 .venv/installed: requirements.lock
 	$(PYTHON) -m venv --clear .venv

@@ -67,9 +67,13 @@ def main():
             migrate(server.databases())
             rounds = [[measure(server, how) for how in MEASURES.values()] for _ in range(REPEATS)]
         columns.append(list(map(statistics.median, zip(*rounds))))
-    print(f"| Jobs a second | {' | '.join(kind.__name__ for kind in DATABASE_SERVERS.values())} |")
+    print_table([kind.__name__ for kind in DATABASE_SERVERS.values()], MEASURES, columns)
+
+
+def print_table(headings, names, columns):
+    print(f"| Jobs a second | {' | '.join(headings)} |")
     print(f"|---|{'--:|' * len(columns)}")
-    for name, rates in zip(MEASURES, zip(*columns)):
+    for name, rates in zip(names, zip(*columns)):
         print(f"| {name} | {' | '.join(f'{round(rate, -2):,.0f}' for rate in rates)} |")
 
 

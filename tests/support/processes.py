@@ -52,7 +52,7 @@ class Process:
 
     def wait_for_output(self, text):
         wait_until(lambda: text in self.output or self._popen.poll() is not None)
-        assert text in self.output, self.output
+        assert text in self.output, f"Exit code {self._popen.poll()}: {self.output}"
 
     def wait(self, timeout=60):
         return self._popen.wait(timeout)

@@ -1,5 +1,6 @@
 """Random faults over 100,000 jobs, checked against a ledger: ``make soak``."""
 import argparse
+import itertools
 import os
 import random
 import tempfile
@@ -14,7 +15,7 @@ from tests.benchmarks.soak.faults import Faults
 from tests.benchmarks.soak.jobs import Atomic, FailsOnce, Plain
 from tests.support import ledger
 from tests.support.project import Project, migrate, states, wait_for_states
-from tests.support.servers import DATABASE_SERVERS
+from tests.support.servers import DATABASE_SERVERS, Redis
 from tests.support.waiting import let_pass
 
 # How long a result may have waited to be stored, on a host that is as busy as this one.
@@ -101,13 +102,19 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=100_000)
     parser.add_argument("--database", choices=DATABASE_SERVERS, action="append")
+    parser.add_argument("--adapter", choices=["database", "rq", "sidekiq"], action="append")
     options, passed = parser.parse_args(), True
-    for kind in options.database or DATABASE_SERVERS:
-        print(f"{kind}, seed {options.seed}")
-        with DATABASE_SERVERS[kind](durable=True) as server, tempfile.NamedTemporaryFile() as file:
-            os.environ["TEST_LEDGER"] = file.name
+    kinds, adapters = options.database or DATABASE_SERVERS, options.adapter or ["database"]
+    for kind, adapter in itertools.product(kinds, adapters):
+        print(f"{adapter} adapter, {kind}, seed {options.seed}")
+        with DATABASE_SERVERS[kind](
+            durable=True
+        ) as server, tempfile.TemporaryDirectory() as folder:
+            os.environ["TEST_LEDGER"] = os.path.join(folder, "ledger")
             migrate(server.databases())
             with Project(server) as project:
+                if adapter != "database":
+                    project.use(adapter, project.enter_context(Redis(durable=True)))
                 passed &= soak(project, options.jobs, random.Random(options.seed))
     raise SystemExit(not passed)
 

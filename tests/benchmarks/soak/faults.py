@@ -21,13 +21,15 @@ class Faults:
         self.workers = list(map(self._start, range(len(SHAPES))))
         self.counts = Counter()
         self.hits = defaultdict(list)  # When each process was killed, frozen or stopped.
-        self.outages = []  # From when to when the database could not be written.
+        self.outages = []  # From when to when the database or Redis could not be written.
 
     def strike(self):
         kinds = [self.kill_process] * 3 + [self.kill_tree, self.kill_supervisor, self.stop]
         kinds += [self.stop_twice, self.freeze]
         if hasattr(self._project.server, "stop"):
             kinds += [self.restart_server, self.crash_server, self.end_sessions]
+        if hasattr(self._project, "redis_server"):
+            kinds += [self.restart_redis, self.crash_redis]
         kind = self._chance.choice(kinds)
         self.counts[kind.__name__] += 1
         kind(self._chance.randrange(len(self.workers)))
@@ -63,19 +65,28 @@ class Faults:
         worker.signal_group(signal.SIGCONT)
         self.outages.append((began, time.monotonic()))  # It may have held a lock.
 
-    def restart_server(self, index, stop_signal=None):
-        began = time.monotonic()
-        with self._project.server.stopped(stop_signal):
-            let_pass(self._chance.uniform(0, 2 * LOST_AFTER))
-        self.outages.append((began, time.monotonic()))
+    def restart_server(self, index):
+        self._interrupt(self._project.server)
 
     def crash_server(self, index):
-        self.restart_server(index, self._project.server.crash_signal)
+        self._interrupt(self._project.server, self._project.server.crash_signal)
+
+    def restart_redis(self, index):
+        self._interrupt(self._project.redis_server)
+
+    def crash_redis(self, index):
+        self._interrupt(self._project.redis_server, signal.SIGKILL)
 
     def end_sessions(self, index):
         began = time.monotonic()
         connections.close_all()
         self._project.server.end_sessions()
+        self.outages.append((began, time.monotonic()))
+
+    def _interrupt(self, server, stop_signal=None):
+        began = time.monotonic()
+        with server.stopped(stop_signal):
+            let_pass(self._chance.uniform(0, 2 * LOST_AFTER))
         self.outages.append((began, time.monotonic()))
 
     def _replace(self, index, end, codes):

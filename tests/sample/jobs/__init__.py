@@ -1,4 +1,6 @@
 """Jobs that many tests use. The others are beside their tests."""
+import time
+
 from django.db import transaction
 
 from django_activejob import ApplicationJob, retry_on
@@ -16,6 +18,11 @@ class Note(ApplicationJob):
 
     def perform(self, text="ran"):
         ledger.write(text)
+
+
+class Stamp(ApplicationJob):
+    def perform(self):
+        ledger.write(time.monotonic())
 
 
 class Echo(ApplicationJob):
