@@ -51,7 +51,7 @@ class Backend:
         missing: set[int] = set()
         for source in self.sources:
             with suppress(BrokerUnavailable):
-                missing.update(source.missing_workers())
+                missing.update(source.missing_workers(self.patterns))
         return missing
 
     def recover(self, departure: Departure) -> bool:

@@ -71,7 +71,7 @@ class BrokerAdapter:
     def _only_route(self) -> Route:
         if type(self).send is BrokerAdapter.send:
             raise ImproperlyConfigured(f"{type(self).__name__} needs a send(job) method.")
-        return GuardedRoute(type(self).__name__, lambda jobs: self.send(*jobs))
+        return GuardedRoute(type(self).__name__, self.send)
 
     @cached_property
     def _outbox(self) -> Any:

@@ -1,5 +1,7 @@
 """Which adapters a project uses, and where a row goes once it is due."""
-from typing import Any
+from typing import Any, Callable, Iterable, Iterator
+
+from django.core import checks
 
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.database.adapter import DatabaseAdapter
@@ -8,6 +10,7 @@ from django_activejob.core.adapter_lookup import adapter_named, get_adapter
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.queues import checked_queue_name, with_prefix
 from django_activejob.core.rules import retry_rules_of
+from django_activejob.errors import EnqueueError
 
 
 def adapters_in_use() -> list[Any]:
@@ -32,6 +35,24 @@ def adapter_of(job: ApplicationJob) -> Any:
 def runs_from_rows(adapter: object) -> bool:
     """Whether ``runjobs`` runs such rows itself. An adapter that runs in the caller has none."""
     return isinstance(adapter, DatabaseAdapter) or getattr(adapter, "runs_in_caller", False)
+
+
+def queues_performed_on(kind: type, classes: Iterable[type[ApplicationJob]]) -> set[str]:
+    """Those named by the classes that have a ``perform``, and an adapter of this kind."""
+    own = (cls for cls in classes if hasattr(cls, "perform") and isinstance(get_adapter(cls), kind))
+    return {name for cls in own for name in queues_named_by(cls)}
+
+
+def check_queues(
+    classes: Iterable[type[ApplicationJob]], require: Callable[[str, str], object]
+) -> Iterator[checks.Error]:
+    """``require`` takes a queue's name and a job's, and raises as enqueueing would."""
+    for cls in classes:
+        for name in queues_named_by(cls):
+            try:
+                require(name, cls.job_name)
+            except EnqueueError as error:
+                yield checks.Error(str(error), id="activejob.E011")
 
 
 def queues_named_by(cls: type[ApplicationJob]) -> list[str]:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, Callable, TypeVar
 
 from django import db
-from django.db.models import Q
 
 from django_activejob.adapters import delivery, receipts
 from django_activejob.adapters.connections import ThreadConnections
@@ -17,7 +16,6 @@ from django_activejob.core.outcome import Outcome, State
 from django_activejob.errors import MalformedJob
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection
-from django_activejob.models.locking import unplanned
 from django_activejob.text import in_one_line
 
 T = TypeVar("T")
@@ -68,10 +66,8 @@ def _into_a_new_row(job: ApplicationJob, data: Any) -> Callable[[Receipt], bool]
 
 
 def _start(job: ApplicationJob) -> JobRecord | None:
-    """A running row counts too, since its consumer may have died."""
-    row = JobRecord.objects.filter(job_id=receipts.as_uuid(job.job_id), executions=job.executions)
-    is_open = Q(state=State.QUEUED) | Q(state=State.RUNNING, worker=JobRecord.ELSEWHERE)
+    row = recovery.row_open_to(payloads.of(job))
     started = {"state": State.RUNNING, "worker": JobRecord.ELSEWHERE, "started_at": clock.now()}
-    if row.filter(unplanned(is_open)).update(**started):
+    if row.update(**started, delivery=payloads.of(job)[payloads.HAS_RECORD]):
         return row.only("deaths", "counters").first()
     return None

@@ -16,17 +16,16 @@ from django_activejob.adapters.choice import adapter_of, runs_from_rows
 from django_activejob.adapters.database.claiming import Claim, claims_of, how_many_fit
 from django_activejob.adapters.leases import Lease
 from django_activejob.adapters.receipts import Hold, receipt_for
-from django_activejob.adapters.routes import WORKERS_PATIENCE, GuardedRoute, Route, Unsent
+from django_activejob.adapters.routes import WORKERS_PATIENCE, GuardedRoute, Route
 from django_activejob.core import clock, payloads, receiving
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import UnreadableJob
 from django_activejob.models import JobRecord, State
 from django_activejob.models.job_record import READY_ORDER
 from django_activejob.models.locking import locked
-from django_activejob.text import class_path
 
 ROWS_PER_LEASE = 500
-SHORTEST_REST, LONGEST_REST = 1.0, 8.0
+SOONEST_RESEND, LATEST_RESEND = 1.0, 8.0
 # Filling the outbox reads the database queue's whole backlog, so it gets only a share of the time.
 PAUSE_PER_SECOND_OF_FILLING = 10
 
@@ -61,14 +60,17 @@ class Dispatcher:
                 if (adapter := adapter_of(job)) is None:
                     _turn_away(job, claim, job._load_error)
                 elif self._stays(adapter):
-                    staying.append(claim.pk)
+                    staying.append(job)
                 else:
-                    by_route[self._address(job, adapter, claim.pk in passing)].append(job)
+                    route = self._address(job, adapter, claim.pk in passing)
+                    next(route.parcels([job]))  # So that one which cannot be written fails alone.
+                    by_route[route].append(job)
             except Exception as error:  # Settings or code that a deploy may be about to change.
                 if isinstance(error, db.Error):
                     raise
                 _turn_away(job, claim, UnreadableJob(f"The job cannot be sent: {error}"))
-        JobRecord.objects.filter(pk__in=staying, worker=JobRecord.UNSENT).update(worker=None)
+        lease.hand_to_the_database_queue(staying)
+        # A copy for each route, which renews it for its own rows.
         all_sent = all([self._send(copy(lease), *each) for each in by_route.items()])
         return all_sent and bool(found or claims)
 
@@ -84,9 +86,9 @@ class Dispatcher:
         payload.pop(payloads.HAS_RECORD, None)
         # Nobody would end the row of a job that another program runs.
         if hasattr(job, "perform") and (job.track_status or not is_passing):
-            payload[payloads.HAS_RECORD] = True
+            payloads.mark_as_having_a_record(payload)
         if not isinstance(adapter, BrokerAdapter):
-            route = GuardedRoute(type(adapter).__name__, lambda jobs: adapter.enqueue(*jobs))
+            route = GuardedRoute(type(adapter).__name__, adapter.enqueue)
             return self._plain_routes.setdefault(id(adapter), route)
         # A broker may still be clearing away an earlier delivery of a job that has a row.
         token = uuid.uuid4() if payloads.HAS_RECORD in payload else uuid.UUID(job.job_id)
@@ -96,8 +98,8 @@ class Dispatcher:
     def _send(self, lease: Lease, route: Route, jobs: list[ApplicationJob]) -> bool:
         if unsent := lease.send(route, jobs):
             since = self._refusals_since.setdefault(route, time.monotonic())
-            rest = min(max((time.monotonic() - since) / 4, SHORTEST_REST), LONGEST_REST)
-            _set_aside(unsent, timedelta(seconds=rest))
+            rest = min(max((time.monotonic() - since) / 4, SOONEST_RESEND), LATEST_RESEND)
+            lease.set_aside(unsent, timedelta(seconds=rest))
         else:
             self._refusals_since.pop(route, None)
         return not unsent
@@ -119,12 +121,3 @@ def _lease_rows(lease: Lease) -> tuple[list[Claim], set[int]]:
 def _turn_away(job: ApplicationJob, claim: Claim, error: Any) -> None:
     receipt = receipt_for(receiving.turn_away(job, error))
     receipts.store([(Hold(claim.pk, JobRecord.UNSENT, claim.executions), receipt)])
-
-
-def _set_aside(unsent: Unsent, rest: timedelta) -> None:
-    """The refused rest longer, so that one which is at fault does not hold up the others."""
-    why = {"error_class": class_path(type(unsent.error)), "error_message": str(unsent.error)}
-    for jobs, wait in [(unsent.refused, rest * 1.5), (unsent.untried, rest)]:
-        ids = [job.job_id for job in jobs]
-        rows = JobRecord.objects.filter(job_id__in=ids, worker=JobRecord.UNSENT)
-        rows.update(worker=JobRecord.REFUSED, leased_until=clock.now() + wait, **why)

@@ -4,6 +4,8 @@ Each write here compares the lease first, so it changes nothing once a worker ha
 """
 from datetime import datetime, timedelta
 
+from django.db.models import QuerySet
+
 from django_activejob.adapters.batching import batches
 from django_activejob.adapters.receipts import as_uuid
 from django_activejob.adapters.routes import Jobs, Route, Unsent, send_along
@@ -12,6 +14,7 @@ from django_activejob.core.job import ApplicationJob
 from django_activejob.models import Attempt, JobRecord
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
+from django_activejob.text import class_path
 
 # How much longer than a send a new lease lasts, and the least that must be left before one.
 SPARE, LEAST_SPARE = timedelta(seconds=3), timedelta(seconds=1)
@@ -21,7 +24,7 @@ _TABLE = JobRecord._meta.db_table
 
 
 class Lease:
-    """Plain SQL, since it is part of each enqueue in a transaction."""
+    """Mostly plain SQL, since it is part of each enqueue in a transaction."""
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
@@ -34,10 +37,25 @@ class Lease:
     def release(self, jobs: Jobs) -> None:
         self._write(f"UPDATE {_TABLE} SET leased_until = NULL", jobs)
 
+    def hand_to_the_database_queue(self, jobs: Jobs) -> None:
+        self._write(f"UPDATE {_TABLE} SET worker = NULL", jobs)
+
+    def set_aside(self, unsent: Unsent, rest: timedelta) -> None:
+        """The refused rest longer, so that one which is at fault does not hold up the others."""
+        why = {"error_class": class_path(type(unsent.error)), "error_message": str(unsent.error)}
+        for jobs, wait in [(unsent.refused, rest * 1.5), (unsent.untried, rest)]:
+            self._rows(jobs).update(
+                worker=JobRecord.REFUSED, leased_until=clock.now() + wait, **why
+            )
+
+    def _rows(self, jobs: Jobs) -> QuerySet:
+        held = JobRecord.objects.filter(worker=JobRecord.UNSENT, leased_until=self.until)
+        return held.filter(job_id__in=[job.job_id for job in jobs])
+
     def _note_as_sent(self, jobs: Jobs) -> None:
         gone = [job for job in jobs if not _keeps_row(job)]
-        if failed_here := [job.job_id for job in gone if job.executions]:  # Another program's.
-            Attempt.objects.filter(record__job_id__in=failed_here).delete()
+        if failed_here := [job for job in gone if job.executions]:  # Another program's.
+            Attempt.objects.filter(record__in=self._rows(failed_here)).delete()
         self._write(f"DELETE FROM {_TABLE}", gone)
         kept = list(filter(_keeps_row, jobs))
         self._write(f"UPDATE {_TABLE} SET worker = {JobRecord.ELSEWHERE}", kept)

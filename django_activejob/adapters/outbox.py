@@ -41,7 +41,7 @@ class _Post:
             if is_early(job) and (is_tracked or not adapter.keeps_waiting_jobs):
                 self._waiting.append(job)
             elif is_tracked:
-                payloads.of(job)[payloads.HAS_RECORD] = True
+                payloads.mark_as_having_a_record(payloads.of(job))
                 self._with_rows[route].append(job)
             else:
                 self._direct[route].append(job)
@@ -64,7 +64,7 @@ class _Post:
 
     def send_written(self) -> None:
         for route, jobs in self._with_rows.items():
-            lease = copy(self._lease)
+            lease = copy(self._lease)  # Each route renews it for its own rows.
             with suppress(db.Error):  # Their rows are safe, and a dispatcher will find them.
                 if unsent := lease.send(route, jobs):
                     lease.release(unsent.jobs)

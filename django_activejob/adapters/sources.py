@@ -43,7 +43,7 @@ class Source(Protocol):
     def queue_of(self, worker: int) -> SourceQueue:
         ...
 
-    def missing_workers(self) -> Collection[int]:
+    def missing_workers(self, patterns: Sequence[QueuePattern]) -> Collection[int]:
         """Those that hold jobs, but have no row any more."""
 
     def recover(self, departure: Departure) -> bool:

@@ -1,5 +1,6 @@
 """A job as the hash that ActiveJob puts on the wire, and back."""
 import json
+import secrets
 import uuid
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Mapping, TypeVar
@@ -29,6 +30,7 @@ FOREIGN_ENTRY = "foreign_entry"
 RAW_TEXT = "raw_text"
 
 _STORABLE_INTEGERS = range(-(2**31), 2**31)
+_MOST_EXECUTIONS = 2**30  # It leaves room to count more.
 _FIELD_TYPES = {
     "job_class": str,
     "job_module": str,
@@ -44,7 +46,7 @@ _FIELD_TYPES = {
     "scheduled_at": str,
     "metadata": dict,
     "unreadable_since": str,
-    HAS_RECORD: bool,
+    HAS_RECORD: int,
     FOREIGN_ENTRY: str,
 }
 
@@ -115,6 +117,11 @@ def write_time(moment: datetime | None) -> str | None:
     return None if moment is None else moment.isoformat().replace("+00:00", "Z")
 
 
+def mark_as_having_a_record(payload: Payload) -> None:
+    """The value tells this message from any other that was sent for the same row."""
+    payload[HAS_RECORD] = secrets.randbits(30) + 1
+
+
 def parse(data: object) -> Payload:
     """Check the shape of what was delivered, and fill in what a sender may leave out."""
     try:
@@ -129,6 +136,8 @@ def parse(data: object) -> Payload:
             continue
         if type(value) is not expected or expected is int and value not in _STORABLE_INTEGERS:
             raise MalformedJob(f"The payload is not a job: its {name} is not valid.")
+    if not 0 <= (fields.get("executions") or 0) <= _MOST_EXECUTIONS:
+        raise MalformedJob("The payload is not a job: its executions is not valid.")
     payload = dict(fields)
     payload["job_id"] = fields.get("job_id") or str(uuid.uuid4())
     payload["queue_name"] = fields.get("queue_name") or "default"

@@ -101,6 +101,7 @@ class Migration(migrations.Migration):
                 ("counters", django_activejob.models.fields.AnyTextField(default="")),
                 ("worker", models.BigIntegerField(null=True)),
                 ("leased_until", django_activejob.models.fields.UTCDateTimeField(null=True)),
+                ("delivery", models.IntegerField(null=True)),
                 ("deaths", models.SmallIntegerField(null=True)),
             ],
             options={

@@ -55,6 +55,8 @@ class JobRecord(models.Model):
     worker = models.BigIntegerField(null=True)
     # Until then, an unsent job is its sender's alone, and a refused one rests.
     leased_until = UTCDateTimeField(null=True)
+    # While it runs elsewhere: which of the messages that were sent for it has started it.
+    delivery = models.IntegerField(null=True)
     # Set once a process has died holding the job: how often one has while it ran alone.
     deaths = models.SmallIntegerField(null=True)
 

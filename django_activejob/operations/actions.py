@@ -61,6 +61,8 @@ def discard(records: QuerySet, by: str) -> int:
     def drop(batch: QuerySet) -> int:
         return batch.update(state=State.DISCARDED, finished_at=clock.now(), worker=None)
 
+    # The message that is on its way may not look at the row.
+    records = records.exclude(worker=JobRecord.UNSENT, leased_until__gt=clock.now())
     return _in_steps(records, Q(state__in=DISCARDABLE) | _RUNS_ELSEWHERE, drop, f"{by} discarded")
 
 

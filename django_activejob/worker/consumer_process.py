@@ -7,7 +7,7 @@ import time
 
 from django_activejob.adapters.backend import Backend
 from django_activejob.processes import kill_descendants, kill_with_descendants
-from django_activejob.worker.console import print_log_of
+from django_activejob.worker.console import print_job_log, print_log_of
 from django_activejob.worker.consumers import GIVING_BACK_MAY_TAKE
 from django_activejob.worker.launch import Post
 from django_activejob.worker.routines import Chore, Routine
@@ -25,13 +25,17 @@ class ConsumerProcess:
         self._cut_short_at = math.inf
 
     def work(self) -> None:
-        for library in self._consumer.libraries:
-            print_log_of(library)
         Routine("watch", Chore(self._watch, WATCH_EVERY)).start()
         concurrency = self._plan.processes * self._plan.threads
-        self._consumer.work(sorted(self._post.consumed_queues), concurrency, self._plan.max_memory)
+        queues = sorted(self._post.consumed_queues)
+        self._consumer.work(queues, concurrency, self._plan.max_memory, self._print_logs)
         self._desk.is_done = self._consumer.has_heard_stop
         logging.shutdown()
+
+    def _print_logs(self, *libraries: str) -> None:
+        print_job_log(self._plan.verbosity)
+        for library in libraries:
+            print_log_of(library)
 
     def _watch(self) -> None:
         desk, now = self._desk, time.monotonic()

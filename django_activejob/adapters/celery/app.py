@@ -1,11 +1,12 @@
 """The project's Celery app, and what our queues are called there."""
+from functools import partial
 from typing import Iterator, Sequence
 
 import celery
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
-from django_activejob.adapters.choice import queues_named_by
+from django_activejob.adapters.choice import check_queues
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import EnqueueError
 from django_activejob.text import quoted
@@ -36,12 +37,7 @@ def require_queue(app: celery.Celery, queue: str, job_name: str) -> None:
 
 def check(classes: Sequence[type[ApplicationJob]]) -> Iterator[checks.CheckMessage]:
     app = project_app()
-    for cls in classes:
-        for name in queues_named_by(cls):
-            try:
-                require_queue(app, name, cls.job_name)
-            except EnqueueError as error:
-                yield checks.Error(str(error), id="activejob.E011")
+    yield from check_queues(classes, partial(require_queue, app))
     if not {"json", "application/json"} & set(app.conf.accept_content):
         raise ImproperlyConfigured("Celery would drop every job. Add 'json' to its accept_content.")
     if app.conf.task_always_eager:

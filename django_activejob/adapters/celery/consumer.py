@@ -1,6 +1,6 @@
 """A real Celery worker, for ``runjobs`` to supervise."""
 import os
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 from celery import signals
 from celery.worker import state
@@ -12,8 +12,6 @@ from django_activejob.models import QueueRecord
 
 
 class CeleryConsumer:
-    libraries = ("celery", "kombu")
-
     def __init__(self) -> None:
         self._app = project_app()
         self._consumer: Any = None
@@ -33,10 +31,17 @@ class CeleryConsumer:
 
     # For its own process.
 
-    def work(self, queues: Sequence[str], concurrency: int, max_memory: int | None) -> None:
+    def work(
+        self,
+        queues: Sequence[str],
+        concurrency: int,
+        max_memory: int | None,
+        print_logs: Callable[..., None],
+    ) -> None:
         """Until SIGTERM. Needs the main thread."""
         self._queues = [name_in(self._app, name) for name in queues]
-        signals.setup_logging.connect(_keep_djangos_logging)
+        # Celery sets Django up again, which resets logging. With a receiver, it does no more.
+        signals.setup_logging.connect(lambda **kwargs: print_logs("celery", "kombu"), weak=False)
         signals.worker_ready.connect(self._note_ready)
         signals.worker_shutting_down.connect(self._note_stop)
         self._app.conf.broker_connection_max_retries = None
@@ -71,7 +76,3 @@ class CeleryConsumer:
 
     def _note_stop(self, **kwargs: Any) -> None:
         self.has_heard_stop = True
-
-
-def _keep_djangos_logging(**kwargs: Any) -> None:
-    """With a receiver for this signal, Celery leaves logging alone."""

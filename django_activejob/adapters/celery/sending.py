@@ -10,16 +10,15 @@ from kombu import pools
 from django_activejob.adapters.celery import task
 from django_activejob.adapters.celery.adapter import CeleryAdapter
 from django_activejob.adapters.celery.app import name_in, project_app, require_queue
-from django_activejob.adapters.choice import queues_named_by
+from django_activejob.adapters.choice import queues_performed_on
 from django_activejob.adapters.routes import WORKERS_PATIENCE, GuardedRoute, Jobs, Parcel
 from django_activejob.core import registry
-from django_activejob.core.adapter_lookup import get_adapter
+from django_activejob.core.job import ApplicationJob
 from django_activejob.core.privacy import Contents
 from django_activejob.core.queues import with_prefix
 from django_activejob.models import QueueRecord
 from django_activejob.text import shorten
 
-JOBS_PER_REQUEST = 20
 # Of the Redis transport, and of the AMQP one.
 _TIMEOUTS = ("socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout")
 
@@ -32,14 +31,13 @@ def route_to(queue: str, job_name: str) -> "CeleryRoute":
 
 def named_queues() -> frozenset[str]:
     """Those that a ``runjobs`` knows of by itself."""
-    classes = [cls for cls in registry.start_up_classes() if hasattr(cls, "perform")]
-    own = [cls for cls in classes if isinstance(get_adapter(cls), CeleryAdapter)]
-    return frozenset([with_prefix("default"), *(n for cls in own for n in queues_named_by(cls))])
+    named = queues_performed_on(CeleryAdapter, registry.start_up_classes())
+    return frozenset([with_prefix("default"), *named])
 
 
 class CeleryRoute(GuardedRoute):
     def __init__(self, app: celery.Celery) -> None:
-        super().__init__("Celery's broker", self._publish, JOBS_PER_REQUEST)
+        super().__init__("Celery's broker", self._publish)
         self._app = app
         self._named_queues = named_queues()
         # So that a thread which is left behind ends, and frees its place in the pool.
@@ -53,16 +51,15 @@ class CeleryRoute(GuardedRoute):
                 QueueRecord.objects.bulk_create([QueueRecord(name=name)], ignore_conflicts=True)
         return super().parcels(jobs)
 
-    def _publish(self, jobs: Jobs) -> None:
+    def _publish(self, job: ApplicationJob) -> None:
         with pools.producers[self._connection].acquire(block=True) as producer:
             try:
-                for job in jobs:
-                    self._publish_one(job, producer)
+                self._send_task(job, producer)
             except Exception:
                 producer.connection.collect()  # The next use makes a new one.
                 raise
 
-    def _publish_one(self, job: Any, producer: Any) -> None:
+    def _send_task(self, job: ApplicationJob, producer: Any) -> None:
         payload = job.serialize()
         self._app.send_task(
             task.NAME,

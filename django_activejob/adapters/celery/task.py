@@ -23,7 +23,8 @@ NAME = "django_activejob.execute"  # Queued messages have it, so it has to stay.
     acks_on_failure_or_timeout=False,
     Request="django_activejob.adapters.celery.request:RequeuingRequest",
 )
-def execute(task: Any, data: Any) -> None:
+def execute(task: Any, data: Any = None, *args: Any, **kwargs: Any) -> None:
+    """It takes any arguments, since a message that made it raise would come back for ever."""
     if (task.request.delivery_info or {}).get("redelivered"):
         # Celery would repeat a job that kills its process for ever. A row can count the deaths.
         job = receiving.receive(data, overrides={})

@@ -20,7 +20,7 @@ from django_activejob.core.queues import QueuePattern
 from django_activejob.errors import JobTimeout, WorkerCrashed
 from django_activejob.models import JobRecord, State, WorkerRecord
 from django_activejob.models.base import job_transaction
-from django_activejob.models.locking import locked
+from django_activejob.models.locking import locked, unplanned
 from django_activejob.text import class_path, counted, one_line
 
 IS_SUSPECT = Q(state=State.RETRYING, finished_at__isnull=False)
@@ -89,6 +89,19 @@ def adopt(payload: Payload, has_timed_out: bool, was_alone: bool) -> None:
     receipts.store_in_new_row(payload, Receipt(changes if has_timed_out else changes | _LOST))
 
 
+def row_open_to(payload: Payload) -> QuerySet:
+    """A row that this very message has started counts too, since its consumer may have died."""
+    has_it = Q(state=State.RUNNING, worker=JobRecord.ELSEWHERE, delivery=payload[HAS_RECORD])
+    row = JobRecord.objects.filter(job_id=receipts.as_uuid(payload["job_id"]))
+    return row.filter(unplanned(Q(state=State.QUEUED) | has_it), executions=payload["executions"])
+
+
+def excuse_death_elsewhere(payload: Payload) -> None:
+    """A stop has killed its process, which is no fault of the job's."""
+    if payload.get(HAS_RECORD):
+        row_open_to(payload).update(state=State.QUEUED, started_at=None)
+
+
 def count_death_elsewhere(payload: Payload) -> None:
     """Queue a job again that a consumer other than our worker has taken, and has not ended."""
     again = {**_LOST, "error_message": _CUT_SHORT, "state": State.QUEUED, "worker": None}
@@ -98,8 +111,7 @@ def count_death_elsewhere(payload: Payload) -> None:
         first = Receipt({**again, "counters": counters, "deaths": 0})
         receipts.store_in_new_row(payload, first)
         return
-    row = JobRecord.objects.filter(job_id=receipts.as_uuid(payload["job_id"]))
-    sent = row.filter(worker__lte=JobRecord.ELSEWHERE, executions=payload["executions"])
+    sent = row_open_to(payload).filter(worker__lte=JobRecord.ELSEWHERE)
     with job_transaction():
         has_started = Case(When(state=State.RUNNING, then=1), default=0)
         sent.update(deaths=Coalesce(F("deaths"), 0) + has_started)

@@ -12,5 +12,7 @@ class DatabaseSource:
     def queue_of(self, worker: int) -> DatabaseQueue:
         return DatabaseQueue(worker)
 
-    missing_workers = staticmethod(recovery.missing_workers)
+    def missing_workers(self, patterns: object) -> list[int]:
+        return recovery.missing_workers()
+
     recover = staticmethod(recovery.recover)

@@ -8,11 +8,6 @@ from typing import Collection, Iterable, NamedTuple, Sequence
 from django_activejob.adapters.database.claiming import BYTES_PER_BATCH
 from django_activejob.adapters.redis.server import Server
 
-# A worker's entries by ticket, each after its queue's name and a line break.
-_HELD = "activejob:held:"
-# The workers that have taken from a queue. By queue, as other projects may share the Redis.
-_HOLDERS = "activejob:holders:"
-
 _TICKETS_PER_FETCH = 1000
 _first_tickets = itertools.count(-1, -_TICKETS_PER_FETCH)
 
@@ -25,16 +20,16 @@ for i = 4, #ARGV do
     local entry = pop(queue)
     if not entry then break end
     local held = queue .. '\\n' .. entry
-    redis.call('HSET', '{_HELD}' .. worker, ticket - #taken, held)
+    redis.call('HSET', HELD .. worker, ticket - #taken, held)
     taken[#taken + 1] = held .. start(queue, entry)
     bytes = bytes + #taken[#taken]
   end
-  if #taken > before then redis.call('SADD', '{_HOLDERS}' .. queue, worker) end
+  if #taken > before then redis.call('SADD', HOLDERS .. queue, worker) end
 end
 return taken
 """
-_LET_GO = f"""
-local key, count = '{_HELD}' .. ARGV[1], 0
+_LET_GO = """
+local key, count = HELD .. ARGV[1], 0
 for i = 2, #ARGV do
   local held = redis.call('HGET', key, ARGV[i])
   if held then
@@ -46,9 +41,9 @@ for i = 2, #ARGV do
 end
 return count
 """
-_FORGET = f"""
-if redis.call('EXISTS', '{_HELD}' .. ARGV[1]) == 1 then return 0 end
-for i = 2, #ARGV do redis.call('SREM', '{_HOLDERS}' .. ARGV[i], ARGV[1]) end
+_FORGET = """
+if redis.call('EXISTS', HELD .. ARGV[1]) == 1 then return 0 end
+for i = 2, #ARGV do redis.call('SREM', HOLDERS .. ARGV[i], ARGV[1]) end
 return 1
 """
 
@@ -67,8 +62,13 @@ class Holdings:
     - ``finish``, ``give_back`` and ``bury``, which take the same and end a worker's hold.
     """
 
-    def __init__(self, server: Server, dialect: str) -> None:
-        self._server, self._dialect = server, dialect
+    def __init__(self, server: Server, broker: str, dialect: str) -> None:
+        self._server = server
+        # A worker's entries by ticket, each after its queue's name and a line break.
+        self._held = f"activejob:{broker}:held:"
+        # The workers that have taken from a queue. By queue, as other projects may share the Redis.
+        self._holders = f"activejob:{broker}:holders:"
+        self._dialect = f"local HELD, HOLDERS = '{self._held}', '{self._holders}'{dialect}"
 
     def take(self, worker: int, queues: Sequence[str], limit: int) -> list[Entry]:
         first, limit = next(_first_tickets), min(limit, _TICKETS_PER_FETCH)
@@ -86,23 +86,23 @@ class Holdings:
         return self._let_go("bury", worker, tickets)
 
     def tickets_of(self, worker: int) -> set[int]:
-        return set(map(int, self._server.ask(lambda client: client.hkeys(f"{_HELD}{worker}"))))
+        return set(map(int, self._server.ask(lambda client: client.hkeys(f"{self._held}{worker}"))))
 
     def read(self, worker: int, tickets: Iterable[int]) -> list[Entry]:
         """Without what ``start`` adds."""
         if not (wanted := list(tickets)):
             return []
-        found = self._server.ask(lambda client: client.hmget(f"{_HELD}{worker}", wanted))
+        found = self._server.ask(lambda client: client.hmget(f"{self._held}{worker}", wanted))
         return [_entry(ticket, held) for ticket, held in zip(wanted, found) if held]
 
     def holders(self, queues: Iterable[str]) -> set[int]:
-        if not (keys := [_HOLDERS + queue for queue in queues]):
+        if not (keys := [self._holders + queue for queue in queues]):
             return set()
         return set(map(int, self._server.ask(lambda client: client.sunion(keys))))
 
     def forget(self, worker: int, queues: Iterable[str]) -> bool:
         """False if it still holds something."""
-        return bool(self._server.run(_FORGET, worker, *queues))
+        return bool(self._server.run(self._dialect + _FORGET, worker, *queues))
 
     def _let_go(self, action: str, worker: int, tickets: Collection[int]) -> int:
         if not tickets:

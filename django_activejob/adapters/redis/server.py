@@ -1,5 +1,6 @@
 """One Redis, with a limit on every wait for it."""
 import re
+import time
 from copy import copy
 from typing import Any, Callable, TypeVar
 
@@ -8,10 +9,11 @@ import redis
 from django_activejob.adapters.breaker import Breaker
 from django_activejob.adapters.routes import CALLERS_PATIENCE, WORKERS_PATIENCE
 from django_activejob.core.events import logger
-from django_activejob.text import one_line
+from django_activejob.text import in_one_line, one_line
 
 T = TypeVar("T")
 
+COMPLAIN_EVERY = 300
 # Without these, a connection waits for ``socket_timeout`` at most, and once.
 _OVERRIDDEN = ("socket_connect_timeout", "retry_on_timeout", "retry_on_error", "retry")
 
@@ -26,6 +28,7 @@ class Server:
         self._name = one_line(f"Redis at {place}/{options.get('db') or 0}")
         passwords = [str(options["password"])] if options.get("password") else []
         self._breaker = Breaker(self._name, redis.RedisError, passwords)
+        self._complain_from = 0.0
 
     def __str__(self) -> str:
         return self._name
@@ -33,6 +36,21 @@ class Server:
     def ask(self, request: Callable[[Any], T], patience: float = WORKERS_PATIENCE) -> T:
         """Call ``request`` with a client. Raises BrokerUnavailable for any error of Redis'."""
         return self._breaker.call(request, self._clients[patience])
+
+    def ask_in_passing(self, request: Callable[[Any], T]) -> T | None:
+        """A Redis that is full refuses these, and has to be drained all the same."""
+
+        def unless_refused(client: Any) -> T | None:
+            try:
+                return request(client)
+            except redis.ResponseError as error:
+                if time.monotonic() >= self._complain_from:
+                    self._complain_from = time.monotonic() + COMPLAIN_EVERY
+                    reason = in_one_line(error).rpartition("caused error: ")[2]
+                    logger.warning("%s has refused some bookkeeping: %s", self, reason)
+                return None
+
+        return self.ask(unless_refused)
 
     def run(self, script: str, *arguments: Any, patience: float = WORKERS_PATIENCE) -> Any:
         """The scripts are short, and sending them whole spares a second way after a restart."""

@@ -17,15 +17,19 @@ from django_activejob.models import WorkerRecord
 class RedisSource(ABC):
     """Each ``runjobs`` process has its own."""
 
-    def __init__(self, server: Server, dialect: str) -> None:
+    def __init__(self, server: Server, broker: str, dialect: str) -> None:
         self.server = server
-        self.holdings = Holdings(server, dialect)
+        self.holdings = Holdings(server, broker, dialect)
 
     # What a broker says.
 
     @abstractmethod
     def queues(self) -> Collection[str]:
         """All that a worker of this project may be holding entries of."""
+
+    @abstractmethod
+    def own_queues(self) -> Collection[str]:
+        """Those that are known to be for this project's classes."""
 
     @abstractmethod
     def served(self, pattern: QueuePattern) -> Sequence[str]:
@@ -91,8 +95,10 @@ class RedisSource(ABC):
         answers = self.server.ask(ask)
         return [each for each in zip(queues, answers[::2], answers[1::2]) if each[1]]
 
-    def missing_workers(self) -> set[int]:
-        if not (holders := self.holdings.holders(self.queues())):
+    def missing_workers(self, patterns: Sequence[QueuePattern]) -> set[int]:
+        """Those of any other queue may be another project's, whose rows are in its database."""
+        served = (name for pattern in patterns for name in self.served(pattern))
+        if not (holders := self.holdings.holders({*self.own_queues(), *served})):
             return set()
         return holders.difference(WorkerRecord.objects.values_list("pk", flat=True))
 

@@ -48,6 +48,7 @@ def run(job_id: str, queue: Queue, worker_name: str, runner: Runner) -> bool:
         seconds = job.timeout or queue.DEFAULT_TIMEOUT
         worker = worker_for([queue], worker_name)
         starts: list[Job] = []
+        retries = job.retries_left
         in_time = _in_time(job.perform, seconds, runner, starts.append)
         job.perform = partial(runner.connections.guard, in_time, job)
         if threading.current_thread() is not threading.main_thread():
@@ -56,7 +57,8 @@ def run(job_id: str, queue: Queue, worker_name: str, runner: Runner) -> bool:
         with locale.preserved():
             locale.activate({})
             has_succeeded = worker.perform_job(job, queue)
-        return has_succeeded or bool(starts) and job.get_status() != JobStatus.STARTED
+        was_tried = bool(starts) or job.retries_left != retries
+        return has_succeeded or was_tried and job.get_status() != JobStatus.STARTED
     except NoSuchJobError:  # It has expired, or someone has deleted it.
         return True
     finally:

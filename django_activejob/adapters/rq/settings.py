@@ -10,7 +10,7 @@ from django.dispatch import receiver
 from django_rq.jobs import get_job_class
 from django_rq.queues import get_queue_class, get_redis_connection
 
-from django_activejob.adapters.choice import queues_named_by
+from django_activejob.adapters.choice import check_queues, queues_named_by
 from django_activejob.adapters.redis.server import Server, has_a_stray_password
 from django_activejob.adapters.rq.sending import JOB, QUEUE, RQRoute
 from django_activejob.core.job import ApplicationJob
@@ -37,12 +37,7 @@ def route_to(queue: str, job_name: str) -> RQRoute:
 
 def check(classes: Sequence[type[ApplicationJob]]) -> Iterator[checks.CheckMessage]:
     used = set(_routes()) & {name for cls in classes for name in queues_named_by(cls)}
-    for cls in classes:
-        for name in queues_named_by(cls):
-            try:
-                route_to(name, cls.job_name)
-            except EnqueueError as error:
-                yield checks.Error(str(error), id="activejob.E011")
+    yield from check_queues(classes, route_to)
     if eager := sorted(name for name in used if not _given()[name].get("ASYNC", True)):
         yield checks.Warning(
             f"RQ_QUEUES has ASYNC off for {', '.join(eager)}, but jobs there wait for a worker.",

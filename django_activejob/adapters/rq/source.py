@@ -6,16 +6,20 @@ from functools import partial
 from typing import Any, Callable, Collection, Sequence
 
 from redis import RedisError
+from rq import Queue
 from rq.utils import utcparse
 from rq.worker import WorkerStatus
 
+from django_activejob.adapters.choice import queues_performed_on
 from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.redis.holding import Entry
 from django_activejob.adapters.redis.source import RedisSource
 from django_activejob.adapters.roster import Roster
 from django_activejob.adapters.rq import native, upkeep
+from django_activejob.adapters.rq.adapter import RQAdapter
 from django_activejob.adapters.rq.sending import JOB, PAYLOAD, QUEUE, STARTED, RQRoute
 from django_activejob.adapters.sources import QueueDepth
+from django_activejob.core import registry
 from django_activejob.core.payloads import Payload
 from django_activejob.core.queues import QueuePattern
 
@@ -52,8 +56,9 @@ local bury = finish
 
 class RQSource(RedisSource):
     def __init__(self, route: RQRoute) -> None:
-        super().__init__(route.server, _DIALECT)
+        super().__init__(route.server, "rq", _DIALECT)
         self._queues = route.queues
+        self._own_queues = queues_performed_on(RQAdapter, registry.all_classes()) & {*route.queues}
         self._served: dict[str, list[str]] = {}
         self._is_shown = False
 
@@ -62,6 +67,9 @@ class RQSource(RedisSource):
 
     def queues(self) -> Collection[str]:
         return self._queues
+
+    def own_queues(self) -> Collection[str]:
+        return self._own_queues
 
     def served(self, pattern: QueuePattern) -> Sequence[str]:
         if pattern.text not in self._served:
@@ -89,15 +97,20 @@ class RQSource(RedisSource):
     def abandon_native(self, entry: Entry, has_timed_out: bool) -> bool:
         reason = "It ran past its timeout, so its process was killed." if has_timed_out else ""
         reason = reason or "Its worker process died or froze."
-        details = _id_of(entry), self._queues[entry.queue], _name(os.getpid()), reason
+        # The queue may have left the setting, or be there under another spelling of this Redis.
+        queue = self._queues.get(entry.queue) or Queue(
+            entry.queue, connection=self.server.unhurried
+        )
+        details = _id_of(entry), queue, _name(os.getpid()), reason
         return self.server.ask(partial(native.fail_if_started, *details))
 
     def promote(self) -> bool:
-        return self.server.ask(partial(upkeep.queue_scheduled_jobs, self._queues.values()))
+        promote = partial(upkeep.queue_scheduled_jobs, self._queues.values())
+        return bool(self.server.ask_in_passing(promote))
 
     def tidy(self) -> None:
         for queue in self._queues.values():
-            self.server.ask(partial(upkeep.take_over_abandoned_jobs, queue))
+            self.server.ask_in_passing(partial(upkeep.take_over_abandoned_jobs, queue))
 
     def depths(self) -> list[QueueDepth]:
         return [
@@ -126,7 +139,7 @@ class RQSource(RedisSource):
             act(worker)
 
         if queues := [self._queues[name] for each in roster.patterns for name in self.served(each)]:
-            self.server.ask(with_client)
+            self.server.ask_in_passing(with_client)
 
 
 def _enqueued_at(job_id: bytes, client: Any) -> datetime | None:

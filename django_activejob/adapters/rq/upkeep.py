@@ -1,7 +1,10 @@
 """The chores that keep RQ's registries moving where no ``rqworker`` does them."""
 import time
-from typing import Any, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any, Callable, Iterable
 
+from redis.exceptions import LockError
 from rq import Queue
 from rq.registry import ScheduledJobRegistry, StartedJobRegistry, clean_registries
 from rq.scheduler import RQScheduler
@@ -16,7 +19,7 @@ from django_activejob.errors import MalformedJob
 
 JOBS_PER_PASS = 200
 # While it lasts no scheduler of RQ's can start, so it must not outlive a crash for long.
-SCHEDULER_LOCK_LASTS = 5
+LOCK_LASTS = 5
 
 
 def payload_in(text: bytes, queue: str) -> Payload:
@@ -33,14 +36,24 @@ def queue_scheduled_jobs(queues: Iterable[Queue], client: Any) -> bool:
     for queue in queues:
         pipeline.zcount(ScheduledJobRegistry.key_template.format(queue.name), 0, int(time.time()))
     due = [queue for queue, count in zip(queues, pipeline.execute()) if count]
-    return any([_queue_due_jobs(_on(client, queue)) for queue in due])
+    key_of = RQScheduler.get_locking_key
+    moves = {key_of(each.name): partial(_queue_due_jobs, _on(client, each)) for each in due}
+    return any([_alone(client, key, move) for key, move in moves.items()])
 
 
 def take_over_abandoned_jobs(original: Queue, client: Any) -> None:
     """When an ``rqworker`` or its work horse dies, RQ fails the job and none of our code runs."""
     queue = _on(client, original)
     StartedJobRegistry(queue=queue).cleanup()
-    failed = FAILED + queue.name
+    if client.zcount(FAILED + queue.name, FAILURE_TTL, FAILURE_TTL):
+        _alone(client, f"activejob:rq:taking-over:{queue.name}", partial(_take_over, queue))
+    if queue.acquire_cleaning_lock():
+        clean_registries(queue)
+        clean_worker_registry(queue)
+
+
+def _take_over(queue: Queue) -> None:
+    client, failed = queue.connection, FAILED + queue.name
     for job_id in client.zrangebyscore(failed, FAILURE_TTL, FAILURE_TTL, 0, JOBS_PER_PASS):
         key = JOB.encode() + job_id
         status, text = client.hmget(key, "status", PAYLOAD)
@@ -49,28 +62,26 @@ def take_over_abandoned_jobs(original: Queue, client: Any) -> None:
             continue
         recovery.count_death_elsewhere(payload_in(text, queue.name))
         client.pipeline().zrem(failed, job_id).delete(key).execute()
-    if queue.acquire_cleaning_lock():
-        clean_registries(queue)
-        clean_worker_registry(queue)
 
 
-def _queue_due_jobs(queue: Queue) -> bool:
+def _queue_due_jobs(queue: Queue) -> None:
     client, registry = queue.connection, queue.scheduled_job_registry
-    lock = client.lock(RQScheduler.get_locking_key(queue.name), SCHEDULER_LOCK_LASTS)
-    if not lock.acquire(blocking=False):
-        return False
-    try:
-        ids = registry.get_jobs_to_schedule(int(time.time()), JOBS_PER_PASS)
-        jobs = queue.job_class.fetch_many(ids, client, queue.serializer)
-        with client.pipeline() as pipeline:
-            for job_id, job in zip(ids, jobs):
-                pipeline.zrem(registry.key, job_id)
-                if job is not None:
-                    queue.enqueue_job(job, pipeline=pipeline)
-            pipeline.execute()
-    finally:
-        lock.release()
-    return True
+    ids = registry.get_jobs_to_schedule(int(time.time()), JOBS_PER_PASS)
+    jobs = queue.job_class.fetch_many(ids, client, queue.serializer)
+    with client.pipeline() as pipeline:
+        for job_id, job in zip(ids, jobs):
+            pipeline.zrem(registry.key, job_id)
+            if job is not None:
+                queue.enqueue_job(job, pipeline=pipeline)
+        pipeline.execute()
+
+
+def _alone(client: Any, key: str, work: Callable[[], None]) -> bool:
+    """False if someone else has the lock."""
+    with suppress(LockError), client.lock(key, LOCK_LASTS, blocking_timeout=0):
+        work()
+        return True
+    return False
 
 
 def _on(client: Any, queue: Queue) -> Queue:

@@ -107,6 +107,8 @@ def _unwrap(envelope: dict[str, Any]) -> Payload:
     if not (type(arguments) is list and arguments and type(arguments[0]) is dict):
         raise MalformedJob("The entry's args hold no job.")
     payload = payloads.parse(locales.restored(arguments[0]))
+    if payload.keys() & {FOREIGN_ENTRY, TOO_LARGE}:
+        raise MalformedJob("The entry's job has a key that is reserved.")
     _require_that_it_may_be_ours(payload)
     payload["provider_job_id"] = envelope.get("jid")
     return payload

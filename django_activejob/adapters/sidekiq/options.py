@@ -1,5 +1,4 @@
 """A job class's ``sidekiq_options``, which speak to Ruby workers."""
-from functools import lru_cache
 from typing import Any, Callable, Mapping
 
 from django_activejob.arguments import wire
@@ -8,6 +7,7 @@ from django_activejob.text import quoted
 
 # A Ruby worker then adds no retries, and keeps the failure.
 _DEFAULTS = {"retry": 0}
+_merged: dict[type, Mapping[str, Any]] = {}
 _THE_ADAPTERS = ("args", "at", "class", "created_at", "enqueued_at", "jid", "queue", "wrapped")
 
 
@@ -29,11 +29,12 @@ _KNOWN: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 def options_of(cls: Any) -> Mapping[str, Any]:
     """Merged with its parents'. Keys that Sidekiq does not know are for its middleware."""
-    return _merged(cls)
+    if cls not in _merged:
+        _merged[cls] = _merge(cls)
+    return _merged[cls]
 
 
-@lru_cache(maxsize=1024)
-def _merged(cls: Any) -> Mapping[str, Any]:
+def _merge(cls: Any) -> Mapping[str, Any]:
     options: dict[str, Any] = dict(_DEFAULTS)
     try:
         for each in reversed(cls.__mro__):

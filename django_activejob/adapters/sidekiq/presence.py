@@ -16,7 +16,7 @@ DAILY_COUNTS_LAST = 5 * 365 * 24 * 3600
 _ORDERS = {b"TSTP": GO_QUIET, b"TERM": STOP}
 _WORK_KEYS = ("{}:work", "{}:workers")  # The second is read up to Sidekiq 6.4.1.
 
-COUNT = f"""
+_COUNT = f"""
 for i, key in ipairs({{'stat:processed', 'stat:failed'}}) do
   redis.call('INCRBY', key, ARGV[i])
   redis.call('INCRBY', key .. ':' .. ARGV[3], ARGV[i])
@@ -25,8 +25,8 @@ end
 """
 
 
-def today() -> str:
-    return clock.now().date().isoformat()
+def count(runs: int, failures: int, client: Any) -> None:
+    client.eval(_COUNT, 0, runs, failures, clock.now().date().isoformat())
 
 
 def work_of(entry: Entry) -> str:

@@ -4,13 +4,12 @@ import time
 from contextlib import suppress
 from typing import Any, Iterator
 
-from django_activejob.adapters.choice import queues_named_by
+from django_activejob.adapters.choice import queues_performed_on
 from django_activejob.adapters.redis.server import Server
 from django_activejob.adapters.sidekiq.adapter import SidekiqAdapter
 from django_activejob.adapters.sidekiq.presence import LABEL
 from django_activejob.adapters.sidekiq.sending import uses_key
 from django_activejob.core import registry
-from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.queues import QueuePattern
 from django_activejob.errors import UnreadableJob
 
@@ -22,12 +21,7 @@ RUBY_KEEPS_A_QUEUE_FOR = 60
 class Queues:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._ours = {
-            name
-            for cls in registry.all_classes()
-            if hasattr(cls, "perform") and isinstance(get_adapter(cls), SidekiqAdapter)
-            for name in queues_named_by(cls)
-        }
+        self._ours = queues_performed_on(SidekiqAdapter, registry.all_classes())
         self._listed: set[str] = set()  # By any program.
         self._rubys: dict[str, float] = {}  # Each, and when a Ruby process was last seen on it.
         self._uses: set[bytes] = set()

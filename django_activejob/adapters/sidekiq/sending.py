@@ -47,7 +47,8 @@ class SidekiqRoute:
 def _arguments_for(job: ApplicationJob) -> tuple[str, str, Any, bytes]:
     due = job.scheduled_at.timestamp() if job.scheduled_at and is_early(job) else ""
     use = f"{job.queue_name}\n{job.job_name}\n{type(job).__module__}"
-    return job.queue_name, use * hasattr(job, "perform"), due, envelope.write(job, is_due=not due)
+    use = use if hasattr(job, "perform") else ""
+    return job.queue_name, use, due, envelope.write(job, is_due=not due)
 
 
 def route() -> SidekiqRoute:

@@ -41,7 +41,7 @@ end
 
 class SidekiqSource(RedisSource):
     def __init__(self) -> None:
-        super().__init__(sending.route().server, _DIALECT)
+        super().__init__(sending.route().server, "sidekiq", _DIALECT)
         self._queues = Queues(self.server)
         self._left_to_ruby: set[str] = set()
         self._work: dict[str, str] = {}
@@ -51,6 +51,9 @@ class SidekiqSource(RedisSource):
 
     def queues(self) -> Collection[str]:
         return self._queues.all()
+
+    def own_queues(self) -> Collection[str]:
+        return self._queues.ours()
 
     def served(self, pattern: QueuePattern) -> Sequence[str]:
         return self._queues.served(pattern)
@@ -65,7 +68,7 @@ class SidekiqSource(RedisSource):
         return any([self.promote(), self._queues.look()])
 
     def count(self, runs: int, failures: int) -> None:
-        self.server.run(presence.COUNT, runs, failures, presence.today())
+        self.server.ask_in_passing(partial(presence.count, runs, failures))
 
     def depths(self) -> list[QueueDepth]:
         fronts = self.fronts("queue:", sorted(self._queues.ours()), -1)
@@ -75,10 +78,10 @@ class SidekiqSource(RedisSource):
         queues = [name for pattern in roster.patterns for name in self.served(pattern)]
         self._say_what_is_left_to_ruby(roster.patterns, queues)
         self._note_work(roster)
-        return self.server.ask(partial(presence.beat, roster, queues, self._work))
+        return self.server.ask_in_passing(partial(presence.beat, roster, queues, self._work))
 
     def leave(self, roster: Roster) -> None:
-        self.server.ask(partial(presence.leave, roster.identity))
+        self.server.ask_in_passing(partial(presence.leave, roster.identity))
 
     def _promote(self, key: str) -> bool:
         now = time.time()

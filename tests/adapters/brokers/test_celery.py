@@ -12,7 +12,7 @@ from tests.sample.jobs import Echo, Hold, Noop, Note, RaiseTwice
 from tests.sample.unruly import Poison
 from tests.support import ledger
 from tests.support.processes import is_running
-from tests.support.project import make_due, record_of, wait_for_states
+from tests.support.project import jobs_command, make_due, record_of, wait_for_states
 from tests.support.waiting import wait_until
 
 
@@ -20,6 +20,10 @@ class Held(Hold):
     def perform(self):
         ledger.write(os.getpid())
         super().perform()
+
+
+class TrackedHold(Hold):
+    track_status = True
 
 
 @pytest.fixture
@@ -55,12 +59,13 @@ def test_an_unchanged_celery_worker_runs_our_jobs(project):
 def test_runjobs_runs_the_apps_own_tasks_and_takes_up_a_new_queue(project):
     script = "from tests.sample.celery import native; native.delay('native')"
     project.manage("shell", "-c", script).succeed()
-    project.start_worker()
+    worker = project.start_worker()
     ledger.wait_for("native")
 
     Note.set(queue="made up").perform_later("new")
 
-    ledger.wait_for("new")
+    worker.wait_for_output("INFO Finished tests.sample.jobs.Note")
+    assert worker.output.count("Started tests.sample.jobs.Note") == 1
 
 
 def test_a_job_that_kills_its_process_fails_and_the_next_runs(project):
@@ -126,6 +131,52 @@ def test_a_job_that_outlasts_runjobs_is_cut_short_and_goes_back_at_once(project,
 
     assert ledger.read().count("held ended") == 1
     assert list(JobRecord.objects.values_list("state", "executions")) == [("finished", 1)]
+
+
+def test_stops_count_as_no_deaths(project):
+    job = TrackedHold.perform_later()
+
+    for runs in (1, 2):
+        worker = project.start_worker("--shutdown-timeout=0.2")
+        wait_until(lambda: ledger.read().count("held started") == runs)
+        worker.signal(signal.SIGTERM)
+        worker.succeed()
+
+    assert (record_of(job).state, record_of(job).deaths) == ("queued", 0)
+
+
+def test_a_discard_and_a_retry_send_a_second_message_but_give_one_run(project):
+    job = TrackedHold.perform_later()
+    for action in ("discard", "retry"):
+        jobs_command(action, job.job_id, "--no-input")
+    project.start_worker("--dispatch-only")
+    wait_until(lambda: project.redis.llen("celery") == 2)
+
+    project.start_worker("--threads=2").wait_for_output("it has been run or discarded already")
+    ledger.write("go")
+
+    wait_for_states(finished=1)
+    assert ledger.read().count("held started") == 1
+
+
+def test_a_job_that_cannot_be_published_holds_up_and_repeats_no_other(project):
+    project.redis.set("other", "This key is no list.")
+    perform_all_later(Note("before"), Note("stuck").set(queue="other"), Note("after"))
+
+    project.start_worker("--queues=default")
+    ledger.wait_for("after")
+
+    assert ledger.read() == ["before", "after"]
+    assert "WRONGTYPE" in JobRecord.objects.get().error_message
+
+
+def test_a_message_with_the_wrong_arguments_becomes_a_failed_job(project):
+    send = "from tests.sample.celery import app; app.send_task('django_activejob.execute')"
+    project.manage("shell", "-c", send).succeed()
+
+    project.drain()
+
+    assert JobRecord.objects.get().error_class.endswith("MalformedJob")
 
 
 def test_a_queue_that_celery_may_not_create_is_refused_at_the_call(project):

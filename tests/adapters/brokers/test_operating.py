@@ -5,15 +5,17 @@ import signal
 import pytest
 from django.core import mail
 from django.core.management import CommandError
+from django.db import transaction
 from django.test import Client
 
-from django_activejob import perform_all_later, retry_on
+from django_activejob import operations, perform_all_later, retry_on
 from django_activejob.models import JobRecord
 from tests import settings
 from tests.admin.test_admin import act, listed, superuser
-from tests.sample.jobs import Echo, Note, Raise
+from tests.sample.jobs import Echo, Hold, Note, Raise
 from tests.support import ledger
 from tests.support.project import executed, jobs_command, make_due, record_of, wait_for_states
+from tests.support.servers import SQLite
 from tests.support.waiting import wait_until
 from tests.worker.test_deploys import release
 
@@ -79,6 +81,50 @@ for name in ("database", "rq", "sidekiq", "celery"):
     assert sorted(ledger.read()) == [each for name in names for each in (name, f"{name} later")]
 
 
+def test_two_brokers_in_one_redis_each_take_back_only_their_own(project, redis_server, tmp_path):
+    project.use("rq", redis_server)
+    jobs = "from tests.sample.jobs import Hold\nclass Other(Hold): queue_adapter = 'sidekiq'"
+    path, installed = release(tmp_path, jobs=jobs)
+    Hold.perform_later("rq")
+    project.manage("jobs", "enqueue", "Other", "sidekiq", path, settings=installed).succeed()
+    worker = project.start_worker(path, "--threads=2", "--shutdown-timeout=0", settings=installed)
+    ledger.wait_for("rq started", "sidekiq started")
+
+    worker.signal(signal.SIGTERM)
+    worker.succeed()
+
+    assert [project.redis.llen(key) for key in ("rq:queue:default", "queue:default")] == [1, 1]
+
+
+def test_projects_that_share_a_redis_leave_each_others_workers_alone(redis_project):
+    def as_project(prefix, **more):
+        queues = {f"{prefix}_{name}": {"URL": url} for name in ("default", "other")}
+        queues["live_default"] = {"URL": url}  # To enqueue to it.
+        return {"ACTIVEJOB": {"QUEUE_NAME_PREFIX": prefix}, "RQ_QUEUES": queues, **more}
+
+    url = redis_project.redis_server.url
+    live = as_project("live")
+    staging = as_project("staging", DATABASES=redis_project.enter_context(SQLite()).databases())
+    redis_project.manage("jobs", "enqueue", "Hold", settings=live).succeed()
+    redis_project.start_worker(settings=live)
+    redis_project.manage("migrate", "activejob", settings=staging).succeed()
+    ledger.wait_for("held started")
+
+    output = redis_project.drain("--queues=default", settings=staging)
+
+    assert "Put back" not in output and ledger.read() == ["held started"]
+
+
+def test_a_job_that_is_being_sent_cannot_be_discarded(redis_project):
+    with transaction.atomic():
+        transaction.on_commit(lambda: ledger.write(operations.discard(JobRecord.objects, "a test")))
+        Note.perform_later()
+
+    redis_project.drain()
+
+    assert ledger.read() == [0, "ran"]
+
+
 def test_what_waited_in_the_database_runs_after_a_switch_to_a_broker_and_back(broker_project):
     def enqueue(name):
         perform_all_later(Note(f"{name} due"), Echo(name).set(wait=3600))
@@ -134,7 +180,9 @@ def test_a_missing_extra_gives_the_install_command(project, tmp_path, extra, pac
 def test_a_wrong_password_shows_nowhere(broker_project, log):
     url = broker_project.redis_server.url.replace("s3cret", "wr0ng-s3cret")
     broker_project.set_options(REDIS_URL=url)
-    broker_project.configure(RQ_QUEUES={"default": {"URL": url}}, CELERY_BROKER_URL=url)
+    broker_project.configure(
+        RQ_QUEUES=dict.fromkeys(["default", "other"], {"URL": url}), CELERY_BROKER_URL=url
+    )
 
     job = Note.perform_later()
     worker = broker_project.start_worker()

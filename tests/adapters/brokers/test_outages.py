@@ -122,6 +122,19 @@ def test_a_job_that_ends_during_an_outage_is_not_run_again(redis_project):
     assert ledger.read().count("held started") == 1
 
 
+def test_a_redis_that_is_full_takes_no_job_but_is_drained(redis_project):
+    perform_all_later(map(Note, range(500)))
+    redis_project.redis.config_set("maxmemory", 1)
+    refused = Note.perform_later("refused")
+
+    redis_project.start_worker()
+    ledger.wait_for(499)
+    wait_until(lambda: "maxmemory" in record_of(refused).error_message)
+    redis_project.redis.config_set("maxmemory", 0)
+
+    wait_for_states(finished=501)
+
+
 def test_a_worker_starts_and_stops_while_its_broker_is_silent(broker_project):
     with broker_project.redis_server.silent():
         worker = broker_project.start_worker("--shutdown-timeout=1")

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 from django_activejob import ApplicationJob, InvalidOption, operations
 from django_activejob.models import JobRecord
 from tests.admin.test_admin import MARKUP, logged_in, page_url, text
-from tests.sample.jobs import Note
+from tests.sample.jobs import Note, Raise
 from tests.support import ledger
 from tests.support.project import states
 
@@ -124,6 +124,7 @@ def test_any_foreign_entry_fails_and_a_retry_pushes_its_very_text_back(project):
         json.dumps({"class": "HardWorker", "args": [1]}).encode(),
         entry("MailJob", "to Ruby").encode(),
         entry(InRuby.job_name).encode(),
+        entry(Note.job_name).replace('"locale": "en"', r'"foreign_entry": "\ud800"').encode(),
         b"[" * 5000 + b"]" * 5000,
     ]
     values = st.recursive(
@@ -140,10 +141,10 @@ def test_any_foreign_entry_fails_and_a_retry_pushes_its_very_text_back(project):
     @settings(max_examples=100)
     @given(st.binary(min_size=1) | envelopes.map(json.dumps).map(str.encode))
     def collect(each):
-        entries.append(each)
+        if not re.search(rb'job_class": "[^"]*\.', each):  # A deploy may bring such a class.
+            entries.append(each)
 
     collect()
-    entries = [each for each in entries if not re.search(rb'job_class": "[^"]*\.', each)]
     project.redis.lpush("queue:default", *entries)
     Note.perform_later()
 
@@ -154,6 +155,16 @@ def test_any_foreign_entry_fails_and_a_retry_pushes_its_very_text_back(project):
     project.manage("runjobs", "--burst", "--dispatch-only").succeed()
     assert sorted(project.redis.lrange("queue:default", 0, -1)) == sorted(entries)
     assert not JobRecord.objects.exists()
+
+
+def test_a_count_of_runs_that_could_not_go_up_is_refused(open_project, redis_server):
+    project = open_project("postgresql").use("sidekiq", redis_server)
+    text = entry(Raise.job_name).replace('"locale": "en"', f'"executions": {2**31 - 1}')
+    project.redis.lpush("queue:default", text)
+
+    project.drain()
+
+    assert "its executions is not valid" in JobRecord.objects.get().error_message
 
 
 def test_a_foreign_entrys_text_shows_only_to_those_who_may_change_jobs(project):

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 
+from django.conf import settings
 
 from django_activejob import operations, perform_all_later
 from django_activejob.models import JobRecord
@@ -58,6 +59,12 @@ def may_repeat(run, is_atomic, faults):
     )
 
 
+def may_be_sent_twice(number, runs, faults):
+    """To a broker, if the job that enqueued it was hit before it could delete the row."""
+    is_on_a_broker = hasattr(settings, "QUEUE_ADAPTER")
+    return is_on_a_broker and number < 0 and may_repeat(runs[-number][-1], True, faults)
+
+
 def soak(project, count, chance):
     jobs = list(make_jobs(count, chance))
     atomic = {job.args[0] for job in jobs if isinstance(job, Atomic)}
@@ -85,7 +92,9 @@ def soak(project, count, chance):
         "lost": [n for n in expected if not any(r["end"] and not r["raised"] for r in runs[n])],
         "atomic writes not made once": [n for n in {*writes, *atomic} if writes[n] != 1],
         "repeats with no cause": [
-            (n, run) for n, run in repeated if not may_repeat(run, n in atomic, faults)
+            (n, run)
+            for n, run in repeated
+            if not (may_repeat(run, n in atomic, faults) or may_be_sent_twice(n, runs, faults))
         ],
     }
     print(f"  {len(expected)} jobs in {time.monotonic() - began:.0f} s")
