@@ -15,7 +15,7 @@ from django_activejob.adapters.choice import adapters_in_use, runs_from_rows
 from django_activejob.adapters.dispatcher import Dispatcher
 from django_activejob.adapters.receipts import as_text
 from django_activejob.adapters.routes import Jobs, Parcel
-from django_activejob.adapters.threads import AsyncAdapter
+from django_activejob.adapters.threads import AsyncAdapter, database_names
 from django_activejob.core.events import logger
 from django_activejob.errors import BrokerUnavailable
 from django_activejob.text import in_one_line
@@ -25,13 +25,19 @@ DISPATCH_EVERY = 0.25
 
 
 class Pool:
-    """At a normal exit, Python waits for the jobs that the executor has been given."""
+    """At a normal exit, Python waits for the jobs that the executor has been given.
 
-    def __init__(self) -> None:
-        self._executor = ThreadPoolExecutor(THREADS, thread_name_prefix="job")
+    It works only on these databases, so that what a test leaves behind cannot reach the real ones.
+    """
+
+    def __init__(self, databases: tuple[str, ...]) -> None:
+        self._databases = databases
+        self._executor = ThreadPoolExecutor(THREADS, "job", initializer=_pin_connections)
         self._waiting: PriorityQueue[tuple[int, int, str]] = PriorityQueue()
         self._arrivals = itertools.count()
-        threading.Thread(target=_dispatch, name="job dispatcher", daemon=True).start()
+        threading.Thread(
+            target=_dispatch, args=[databases], name="job dispatcher", daemon=True
+        ).start()
 
     def parcels(self, jobs: Jobs) -> Iterator[Parcel]:
         yield Parcel(jobs, partial(self._add, jobs))
@@ -46,20 +52,31 @@ class Pool:
             self._waiting.put((job.priority, next(self._arrivals), text))
 
     def _run_the_most_urgent(self) -> None:
+        text = self._waiting.get()[-1]
+        if database_names() != self._databases:
+            logger.warning("Dropped a job whose test databases are gone.")
+            return
         try:
-            consuming.execute(self._waiting.get()[-1])
+            consuming.execute(text)
         except Exception:
             logger.exception("Could not store what became of a job.")
         with suppress(db.Error):
             db.connections.close_all()
 
 
-def _dispatch() -> None:
+def _pin_connections() -> None:
+    for connection in db.connections.all():
+        connection.settings_dict = dict(connection.settings_dict)
+
+
+def _dispatch(databases: tuple[str, ...]) -> None:
+    _pin_connections()
     dispatcher = Dispatcher(stays=lambda each: runs_from_rows(each) and not _is_async(each))
     trouble = ""
     while True:
-        try:  # A test may have taken the adapter away.
-            has_more = any(map(_is_async, adapters_in_use())) and dispatcher.dispatch()
+        try:  # A test may have taken the databases or the adapter away.
+            is_wanted = database_names() == databases and any(map(_is_async, adapters_in_use()))
+            has_more = is_wanted and dispatcher.dispatch()
         except Exception as error:
             if trouble != in_one_line(error):
                 logger.warning("Cannot look for jobs that are due: %s", in_one_line(error))

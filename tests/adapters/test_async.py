@@ -8,10 +8,26 @@ from tests.sample.jobs import Note
 from tests.support import ledger
 from tests.support.servers import free_port
 from tests.support.waiting import wait_until
+from tests.test_docs import NewSite
 
 pytestmark = pytest.mark.server  # They need none, but would take the quick tests past their minute.
 
 ASYNC = {"QUEUE_ADAPTER": "async", "ALLOWED_HOSTS": ["127.0.0.1"]}
+LEAVES_JOBS = """
+import threading
+from django.test import TransactionTestCase
+from django_activejob import ApplicationJob
+
+class FailsAtExit(ApplicationJob):
+    def perform(self):
+        threading.main_thread().join(3)
+        raise ValueError
+
+class Test(TransactionTestCase):
+    def test(self):
+        for _ in range(5):
+            FailsAtExit.perform_later()
+"""
 
 
 def test_a_process_finishes_its_due_jobs_before_it_exits(project):
@@ -39,3 +55,16 @@ def test_runserver_runs_what_was_waiting_from_its_first_request_on(project):
     wait_until(answers)
 
     ledger.wait_for("ran")
+
+
+def test_what_a_test_run_leaves_behind_never_reaches_the_real_database(tmp_path):
+    site = NewSite(tmp_path)
+    site.write("mysite/settings.py", "INSTALLED_APPS += ['django_activejob']\n")
+    site.write("mysite/settings.py", "DATABASES['default']['TEST'] = {'NAME': 'test.db'}\n")
+    site.write("mysite/settings.py", "QUEUE_ADAPTER = 'async'\n")
+    site.write("shop/tests.py", LEAVES_JOBS)
+    site.manage("migrate")
+
+    assert "Dropped a job" in site.manage("test")
+
+    assert "failed     0" in site.manage("jobs", "status")
