@@ -61,5 +61,9 @@ class QueuePattern:
         self.prefix, wildcard, _ = self.text.partition("*")
         self.has_wildcard = bool(wildcard)
 
+    def matches_a_brokers_own(self, name: str) -> bool:
+        """A queue that the broker's settings declare need not have the prefix."""
+        return self.matches(name) or self.matches(with_prefix(name))
+
     def matches(self, name: str) -> bool:
         return fnmatchcase(name, re.sub(r"[?\[]", r"[\g<0>]", self.text))

@@ -23,7 +23,7 @@ FROZEN_AFTER = 1
 class Child:
     consumed_queues: frozenset[str] = frozenset()
 
-    def __init__(self, plan: Plan, is_extra: bool = False) -> None:
+    def __init__(self, plan: Plan, is_extra: bool = False, **for_a_consumer: Any) -> None:
         context = _context()
         self.worker_id = secrets.randbits(62) + 1
         self.is_extra = is_extra
@@ -38,8 +38,8 @@ class Child:
         self._timed_out: set[int] = set()
         self._kill_at = math.inf
         self._was_killed = False
-        shared = (self.desk, self._seats, self.consumed_queues)
-        post = launch.Post(plan, self.worker_id, os.getpid(), is_extra, *shared)
+        shared = (self.desk, self._seats)
+        post = launch.Post(plan, self.worker_id, os.getpid(), is_extra, *shared, **for_a_consumer)
         self.process = context.Process(target=launch.main, args=[post])
         self.process.start()
 

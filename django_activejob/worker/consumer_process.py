@@ -21,14 +21,14 @@ class ConsumerProcess:
     def __init__(self, post: Post) -> None:
         self._post, self._plan, self._desk = post, post.plan, post.desk
         self._consumer = Backend(post.plan.queues).consumer
+        self._consumer.served = post.consumed_queues
         self._needed_at = time.monotonic()
         self._cut_short_at = math.inf
 
     def work(self) -> None:
         Routine("watch", Chore(self._watch, WATCH_EVERY)).start()
         concurrency = self._plan.processes * self._plan.threads
-        queues = sorted(self._post.consumed_queues)
-        self._consumer.work(queues, concurrency, self._plan.max_memory, self._print_logs)
+        self._consumer.work(concurrency, self._plan.max_memory, self._print_logs)
         self._desk.is_done = self._consumer.has_heard_stop
         logging.shutdown()
 
@@ -40,6 +40,8 @@ class ConsumerProcess:
     def _watch(self) -> None:
         desk, now = self._desk, time.monotonic()
         is_orphan = os.getppid() != self._post.supervisor_pid
+        if self._post.more_queues.poll():
+            self._consumer.served |= self._post.more_queues.recv()
         if self._consumer.is_consuming and not self._consumer.has_heard_stop:
             desk.held = self._consumer.backlog() if self._plan.burst else 0
             desk.turned_at = now

@@ -1,11 +1,12 @@
 """The supervisor's hold on a worker of a broker's own, such as Celery's."""
 import math
 import time
+from itertools import islice
+from multiprocessing import Pipe
 from typing import Sequence
 
 from django_activejob.adapters import dispatching
 from django_activejob.adapters.backend import Backend, Queue
-from django_activejob.core.events import logger
 from django_activejob.processes import kill_descendants
 from django_activejob.worker.child import Child
 from django_activejob.worker.plan import Plan
@@ -18,8 +19,15 @@ class Consumer(Child):
     def __init__(self, plan: Plan, queues: frozenset[str]) -> None:
         self.consumed_queues = queues
         self._cut_short_at = math.inf
-        super().__init__(plan)
+        self._its_end, self._pipe = Pipe(duplex=False)
+        super().__init__(plan, consumed_queues=queues, more_queues=self._its_end)
         self.threads = plan.processes * plan.threads
+
+    def serve(self, queues: frozenset[str]) -> None:
+        """A few at a time, and only once it has read the last, so that this never blocks."""
+        if (new := queues - self.consumed_queues) and not self._its_end.poll():
+            self._pipe.send(some := frozenset(islice(new, 10)))
+            self.consumed_queues |= some
 
     def kill(self) -> None:
         """Were it killed itself, its jobs would come back only after the broker's timeout."""
@@ -51,12 +59,13 @@ class ConsumerPlace:
         return any(each.consumed_queues for each in children) or self.is_vacant(children)
 
     def is_vacant(self, children: Sequence[Child]) -> bool:
-        served = (each.consumed_queues for each in children if not each.is_retired)
-        return not (self.is_given_up or any(map(self._queues.issubset, [frozenset(), *served])))
+        is_filled = any(each.consumed_queues and not each.is_retired for each in children)
+        return bool(self._queues) and not (is_filled or self.is_given_up)
 
-    def fill(self, children: Sequence[Child]) -> Consumer:
-        for child in children:
-            if child.consumed_queues and not child.is_retired:
-                logger.info("Replacing worker process %d, to serve more queues.", child.process.pid)
-                child.stop(math.inf)
+    def fill(self) -> Consumer:
         return Consumer(self._plan, self._queues)
+
+    def brief(self, children: Sequence[Child]) -> None:
+        for child in children:
+            if isinstance(child, Consumer):
+                child.serve(self._queues)

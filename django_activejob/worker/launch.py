@@ -21,7 +21,9 @@ class Post(NamedTuple):
     is_extra: bool  # It runs only suspects, for a runjobs whose other processes have threads.
     desk: Desk
     seats: Any  # One for each runner.
-    consumed_queues: frozenset[str]  # If there are any, it is to be a broker's own worker.
+    # For a broker's own worker: its queues, and a pipe that brings more.
+    consumed_queues: frozenset[str] = frozenset()
+    more_queues: Any = None
 
 
 def main(post: Post) -> None:

@@ -153,7 +153,7 @@ class Supervisor:
         for is_extra in [False] * regular + [True] * extra:
             self._children += (Child(self._plan, is_extra),)
         if self._consumer_place.is_vacant(self._children):
-            self._children += (self._consumer_place.fill(self._children),)
+            self._children += (self._consumer_place.fill(),)
         if self._stop_requests:  # The signal came before they could be told.
             for child in self._children:
                 child.stop(self._plan.shutdown_timeout)
@@ -167,6 +167,7 @@ class Supervisor:
         # A broker's own worker cannot look in the database, so it leaves while ours still can.
         consumer_may_leave = is_burst_over and not self._consumer_place.expects_more
         is_burst_over &= not self._consumer_place.is_in_use(self._children)
+        self._consumer_place.brief(self._children)
         for child in self._children:
             child.desk.suspects_wait = roll_call.suspects > 0
             child.desk.is_quiet = self._staff.liaison.is_quiet

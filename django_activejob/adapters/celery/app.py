@@ -3,6 +3,8 @@ from functools import partial
 from typing import Iterator, Sequence
 
 import celery
+from celery import _state
+from celery.app.amqp import Queues
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
@@ -13,13 +15,19 @@ from django_activejob.text import quoted
 
 
 def project_app() -> celery.Celery:
-    app = celery.current_app._get_current_object()
-    if not (app.conf.broker_url or app.conf.broker_write_url):
-        raise ImproperlyConfigured(
-            "The celery adapter found no Celery app with a broker_url. Define one, and import it "
-            "in the __init__.py of the project's package, so that it loads when Django does."
-        )
-    return app
+    """The first one made is the default. Any later one, for another service, becomes current."""
+    for app in (_state.default_app, _state.get_current_app()):
+        if app and (app.conf.broker_url or app.conf.broker_write_url):
+            return app
+    raise ImproperlyConfigured(
+        "The celery adapter found no Celery app with a broker_url. Define one, and import it "
+        "in the __init__.py of the project's package, so that it loads when Django does."
+    )
+
+
+def declared_queues(app: celery.Celery) -> list[str]:
+    """Those that a ``celery worker`` serves when it is given none."""
+    return list(Queues(app.conf.task_queues)) or [app.conf.task_default_queue]
 
 
 def name_in(app: celery.Celery, queue: str) -> str:

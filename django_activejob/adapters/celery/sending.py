@@ -1,8 +1,10 @@
 """Publish jobs as messages for the task."""
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, Iterator
 
 import celery
+from celery.app.routes import Router
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 from kombu import pools
@@ -40,6 +42,8 @@ class CeleryRoute(GuardedRoute):
         super().__init__("Celery's broker", self._publish)
         self._app = app
         self._named_queues = named_queues()
+        # With none of the project's routes, whose exchange may lead nowhere with our queue's key.
+        self._router = Router((), app.amqp.queues, app.conf.task_create_missing_queues, app)
         # So that a thread which is left behind ends, and frees its place in the pool.
         limits: dict[str, Any] = dict.fromkeys(_TIMEOUTS, WORKERS_PATIENCE)
         options = {**app.conf.broker_transport_options, **limits, "max_retries": 0}
@@ -66,6 +70,8 @@ class CeleryRoute(GuardedRoute):
             [payload],
             task_id=job.provider_job_id,
             queue=name_in(self._app, job.queue_name),
+            router=self._router,
+            result_cls=lambda task_id: SimpleNamespace(),  # Celery's would load the result backend.
             producer=producer,
             retry=False,
             serializer="json",

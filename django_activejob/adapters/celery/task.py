@@ -1,4 +1,5 @@
 """The task. Importing this adds it to every Celery app, present or to come."""
+import multiprocessing
 from importlib import import_module
 from typing import Any
 
@@ -21,6 +22,7 @@ NAME = "django_activejob.execute"  # Queued messages have it, so it has to stay.
     acks_late=True,
     reject_on_worker_lost=True,
     acks_on_failure_or_timeout=False,
+    annotate=classmethod(lambda cls: None),  # The project's annotations could undo the above.
     Request="django_activejob.adapters.celery.request:RequeuingRequest",
 )
 def execute(task: Any, data: Any = None, *args: Any, **kwargs: Any) -> None:
@@ -31,6 +33,7 @@ def execute(task: Any, data: Any = None, *args: Any, **kwargs: Any) -> None:
         if not isinstance(job._load_error, MalformedJob):
             consuming.patiently(lambda: recovery.count_death_elsewhere(payloads.of(job)))
             return
+    multiprocessing.current_process().daemon = False  # Or the job could not use that module.
     consuming.execute(data, consuming.patiently)
 
 

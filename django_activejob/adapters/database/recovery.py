@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from typing import Any, Collection, Sequence
 
-from django.db.models import Case, Count, F, Q, QuerySet, When
+from django.db.models import Count, F, Q, QuerySet
 from django.db.models.functions import Coalesce, Trim
 
 from django_activejob.adapters import receipts
@@ -32,7 +32,10 @@ _LOST: dict[str, Any] = {
     "error_message": "Its worker process died or froze. It will be run again alone, with no "
     "attempt used.",
 }
-_CUT_SHORT = "Its consumer did not see it through. It will be sent again, with no attempt used."
+_CUT_SHORT: dict[str, Any] = {
+    **_LOST,
+    "error_message": "Its consumer did not see it through. It is sent again, with no attempt used.",
+}
 
 
 def _crashed_too_often() -> WorkerCrashed:
@@ -104,7 +107,7 @@ def excuse_death_elsewhere(payload: Payload) -> None:
 
 def count_death_elsewhere(payload: Payload) -> None:
     """Queue a job again that a consumer other than our worker has taken, and has not ended."""
-    again = {**_LOST, "error_message": _CUT_SHORT, "state": State.QUEUED, "worker": None}
+    again = {"state": State.QUEUED, "worker": None}
     counters = json.dumps({"exception_executions": payload["exception_executions"]})
     if not payload.get(HAS_RECORD):
         # It may only have been fetched ahead, so deaths count from here on.
@@ -113,8 +116,8 @@ def count_death_elsewhere(payload: Payload) -> None:
         return
     sent = row_open_to(payload).filter(worker__lte=JobRecord.ELSEWHERE)
     with job_transaction():
-        has_started = Case(When(state=State.RUNNING, then=1), default=0)
-        sent.update(deaths=Coalesce(F("deaths"), 0) + has_started)
+        one_more = Coalesce(F("deaths"), 0) + 1
+        sent.filter(unplanned(Q(state=State.RUNNING))).update(deaths=one_more, **_CUT_SHORT)
         given_up = _give_up(sent)
         sent.update(**again)
     _report_given_up(given_up)

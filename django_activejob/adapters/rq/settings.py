@@ -80,10 +80,10 @@ def _add(name: str, by_connection: dict[str, RQRoute], routes: dict[str, RQRoute
         )
     except KeyError as error:
         return f"lacks the key {error}."
-    except (ValueError, TypeError, AttributeError, ImportError) as error:
+    except Exception as error:
         return (
-            f"gives django-rq a {type(error).__name__}. Check its keys and values, and "
-            "percent-encode any of @ / ? # in a URL's password."
+            f"gives django-rq a {type(error).__name__}. Check its keys and values: percent-encode "
+            "any of @ / ? # in a URL's password, and give USE_REDIS_CACHE a django-redis alias."
         )
     route.queues[name] = queue
     if (queue.key, queue.job_class.redis_job_namespace_prefix) != (QUEUE + name, JOB):

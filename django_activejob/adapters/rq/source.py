@@ -73,7 +73,7 @@ class RQSource(RedisSource):
 
     def served(self, pattern: QueuePattern) -> Sequence[str]:
         if pattern.text not in self._served:
-            self._served[pattern.text] = list(filter(pattern.matches, self._queues))
+            self._served[pattern.text] = list(filter(pattern.matches_a_brokers_own, self._queues))
         return self._served[pattern.text]
 
     def open(self, entry: Entry) -> Payload | None:

@@ -1,14 +1,15 @@
 """The celery adapter, with real Celery workers."""
 import base64
 import json
+import multiprocessing
 import os
 import signal
 
 import pytest
 
 from django_activejob import EnqueueError, perform_all_later
-from django_activejob.models import JobRecord
-from tests.sample.jobs import Echo, Hold, Noop, Note, RaiseTwice
+from django_activejob.models import JobRecord, WorkerRecord
+from tests.sample.jobs import Echo, Hold, Note, RaiseTwice
 from tests.sample.unruly import Poison
 from tests.support import ledger
 from tests.support.processes import is_running
@@ -22,6 +23,12 @@ class Held(Hold):
         super().perform()
 
 
+class UsesAPool(Note):
+    def perform(self):
+        with multiprocessing.Pool(1) as pool:
+            ledger.write(pool.map(abs, [-1, -2]))
+
+
 class TrackedHold(Hold):
     track_status = True
 
@@ -32,15 +39,24 @@ def project(project, redis_server):
 
 
 def test_a_job_is_one_json_task_with_no_eta_whatever_the_app_prefers(project):
+    nowhere = {"queue": "other", "exchange": "other", "routing_key": "other"}
     project.use_celery(TASK_SERIALIZER="pickle", TASK_ALWAYS_EAGER=True)
-    job = Noop.perform_later(password="hunter2")
-    Noop.set(wait=60).perform_later()
+    project.use_celery(TASK_ROUTES={"*": nowhere}, RESULT_BACKEND="not.installed:Backend")
+    script = """
+import celery
+from tests.sample.jobs import Noop
+for_another_service = celery.Celery(broker="memory://")
+Noop.set(wait=60).perform_later()
+job = Noop.perform_later(password="hunter2")
+print(job.provider_job_id, job.job_id)
+"""
+    ids = project.manage("shell", "-c", script).succeed().split()[-2:]
 
     [message] = map(json.loads, project.redis.lrange("celery", 0, -1))
 
     headers, [[payload], *_] = message["headers"], json.loads(base64.b64decode(message["body"]))
     assert (message["content-type"], headers["eta"]) == ("application/json", None)
-    assert (headers["id"], payload["job_id"]) == (job.provider_job_id, job.job_id)
+    assert [headers["id"], payload["job_id"]] == ids and JobRecord.objects.count() == 1
     assert "hunter2" not in json.dumps(headers)
 
 
@@ -57,7 +73,9 @@ def test_an_unchanged_celery_worker_runs_our_jobs(project):
 
 
 def test_runjobs_runs_the_apps_own_tasks_and_takes_up_a_new_queue(project):
-    script = "from tests.sample.celery import native; native.delay('native')"
+    project.set_options(QUEUE_NAME_PREFIX="shop")
+    project.use_celery(TASK_QUEUES={"celery": {}, "reports": {}})
+    script = "from tests.sample.celery import *; native.apply_async(['native'], queue='reports')"
     project.manage("shell", "-c", script).succeed()
     worker = project.start_worker()
     ledger.wait_for("native")
@@ -66,9 +84,19 @@ def test_runjobs_runs_the_apps_own_tasks_and_takes_up_a_new_queue(project):
 
     worker.wait_for_output("INFO Finished tests.sample.jobs.Note")
     assert worker.output.count("Started tests.sample.jobs.Note") == 1
+    assert WorkerRecord.objects.count() == 2  # Celery's, and one of ours for the database.
+
+
+def test_a_job_may_use_multiprocessing(project):
+    UsesAPool.perform_later()
+
+    project.drain()
+
+    assert ledger.read() == [[1, 2]]
 
 
 def test_a_job_that_kills_its_process_fails_and_the_next_runs(project):
+    project.use_celery(TASK_ANNOTATIONS={"*": {"acks_late": False}})
     job = Poison.perform_later()
     Note.perform_later()
 
@@ -134,7 +162,7 @@ def test_a_job_that_outlasts_runjobs_is_cut_short_and_goes_back_at_once(project,
 
 
 def test_stops_count_as_no_deaths(project):
-    job = TrackedHold.perform_later()
+    TrackedHold.perform_later()
 
     for runs in (1, 2):
         worker = project.start_worker("--shutdown-timeout=0.2")
@@ -142,7 +170,9 @@ def test_stops_count_as_no_deaths(project):
         worker.signal(signal.SIGTERM)
         worker.succeed()
 
-    assert (record_of(job).state, record_of(job).deaths) == ("queued", 0)
+    assert list(JobRecord.objects.values_list("state", "deaths", "error_class")) == [
+        ("queued", None, "")
+    ]
 
 
 def test_a_discard_and_a_retry_send_a_second_message_but_give_one_run(project):

@@ -158,6 +158,17 @@ def test_a_job_that_is_deleted_in_rq_does_not_run_and_a_damaged_one_fails(projec
     assert "As it was delivered\n  {\\xff" in jobs_command("show", JobRecord.objects.get().job_id)
 
 
+def test_a_queue_of_rqs_own_can_be_named_although_ours_have_a_prefix(project, queue):
+    project.set_options(QUEUE_NAME_PREFIX="shop")
+    names = ["default", "shop_default", "shop_other"]
+    project.configure(RQ_QUEUES=dict.fromkeys(names, {"URL": project.redis_server.url}))
+    queue.enqueue(native, "a")
+
+    project.drain("--queues=default")
+
+    assert ledger.read() == [["a", "default"]]
+
+
 def test_a_queue_that_is_not_in_the_setting_is_refused_at_the_call(project):
     for options in ({}, {"wait": 60}):
         with pytest.raises(EnqueueError, match="'othre', which is not in RQ_QUEUES. Did you mean"):
