@@ -1,4 +1,4 @@
-"""A TCP proxy in front of a test's own database server, which can go silent."""
+"""A TCP proxy in front of a test's own server, which can go silent."""
 import select
 import socket
 import threading
@@ -29,6 +29,12 @@ class Proxy:
     def swallow(self, text):
         """The first connection that sends this goes silent for good, from there on."""
         self._trigger = text
+
+    def hang_up(self):
+        with self._lock:
+            for each in self._sockets:
+                with suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)
 
     def resume(self, with_old_connections):
         with self._lock:

@@ -14,6 +14,7 @@ from tests.sample.unruly import Poison
 from tests.support import ledger
 from tests.support.processes import is_running
 from tests.support.project import jobs_command, make_due, record_of, wait_for_states
+from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
 
 
@@ -128,6 +129,28 @@ def test_a_job_that_is_sent_just_as_a_worker_stops_is_not_lost(project, start):
     worker.succeed()
 
     assert project.redis.llen("celery") + len({*ledger.read()} & {0, 1, 2}) == 3
+
+
+@pytest.mark.parametrize("fault", ["hang-up", signal.SIGTERM, signal.SIGKILL])
+def test_a_job_whose_pop_is_never_answered_is_not_lost(project, fault):
+    options = {"visibility_timeout": 0.1} if fault == signal.SIGKILL else {"global_keyprefix": "a:"}
+    project.use_celery(BROKER_TRANSPORT_OPTIONS=options)
+    server = project.redis_server
+    proxy = project.enter_context(Proxy(server))
+    proxy.swallow(Note.perform_later().provider_job_id.encode())
+    url = server.url.replace(f":{server.port}", f":{proxy.port}")
+    worker = project.start_worker(settings={"CELERY_BROKER_URL": url})
+    wait_until(lambda: proxy.has_swallowed)
+
+    if fault == "hang-up":
+        proxy.hang_up()
+    else:
+        worker.signal_group(fault) if fault == signal.SIGKILL else worker.signal(fault)
+        worker.wait()
+        project.start_worker()
+
+    wait_for_states(finished=1)
+    assert ledger.read() == ["ran"]
 
 
 def test_ctrl_c_lets_the_running_job_end_and_starts_no_other(project):
