@@ -5,6 +5,7 @@ import tempfile
 import time
 
 from django.db import transaction
+from django.db.models import Max, Min
 
 from django_activejob import perform_all_later
 from django_activejob.models import JobRecord
@@ -15,7 +16,6 @@ from tests.support.project import Project, migrate
 from tests.support.servers import PostgreSQL, Redis
 
 ADAPTERS = ("rq", "sidekiq", "celery")
-STAMPS = 30
 
 
 def enqueue_in_transactions(project, count=1000):
@@ -26,30 +26,39 @@ def enqueue_in_transactions(project, count=1000):
     return count / (time.perf_counter() - began)
 
 
-def drain(project, job_class, count, rows):
-    """Most of these jobs leave no row, so a few among them tell the time."""
-    between = count // (STAMPS - 1)
-    batch = [Stamp()] + [each for _ in range(STAMPS - 1) for each in stretch(job_class, between)]
-    perform_all_later(batch)
-    worker = project.manage("runjobs", "--burst", "--processes=2", "-v0")
-    assert worker.wait(timeout=600) == 0
+def drain(project, jobs):
+    count = perform_all_later(jobs)
+    assert project.manage("runjobs", "--burst", "--processes=2", "-v0").wait(timeout=600) == 0
+    return count
+
+
+def drain_without_rows(project, stretches=30):
+    """A job before, between and after the stretches tells the time."""
+    stretch = (job for _ in range(stretches) for job in (*map(Noop, range(1000)), Stamp()))
+    count = drain(project, [Stamp(), *stretch])
     stamps = ledger.read()
-    assert (len(stamps), JobRecord.objects.count()) == (STAMPS, rows * (len(batch) - STAMPS))
-    assert not JobRecord.objects.exclude(executions=1).exists()
-    return len(batch) / (max(stamps) - min(stamps))
+    assert (len(stamps), JobRecord.objects.count()) == (stretches + 1, 0)
+    return count / (max(stamps) - min(stamps))
 
 
-def stretch(job_class, count):
-    return [*map(job_class, range(count)), Stamp()]
+def drain_with_rows(project, jobs, state):
+    count = drain(project, jobs)
+    assert JobRecord.objects.filter(state=state, executions=1).count() == count
+    span = JobRecord.objects.aggregate(first=Min("finished_at"), last=Max("finished_at"))
+    return count / (span["last"] - span["first"]).total_seconds()
 
 
 MEASURES = {
     "enqueue, one by one": enqueue_one_by_one,
     "enqueue, each in a transaction": enqueue_in_transactions,
     "enqueue, in bulk": lambda project: enqueue_in_bulk(project, 10_000),
-    "drain empty jobs": lambda project: drain(project, Noop, 30_000, rows=False),
-    "drain jobs with `track_status`": lambda project: drain(project, Echo, 3000, rows=True),
-    "drain jobs that fail": lambda project: drain(project, Fails, 2000, rows=True),
+    "drain empty jobs": drain_without_rows,
+    "drain jobs with `track_status`": lambda project: drain_with_rows(
+        project, map(Echo, range(3000)), "finished"
+    ),
+    "drain jobs that fail": lambda project: drain_with_rows(
+        project, map(Fails, range(2000)), "failed"
+    ),
 }
 
 
