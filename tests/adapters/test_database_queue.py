@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given, settings, strategies as st
 
@@ -148,6 +148,38 @@ def test_postgresql_finds_a_queue_without_reading_its_jobs(open_project, pattern
     explain = "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT"
     cursor.execute(queries[0]["sql"].replace("SELECT", explain))
     assert cursor.fetchone()[0][0]["Plan"]["Shared Hit Blocks"] < 30
+
+
+def rows_read_by(action):
+    """As each database counts its work."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            steps = []
+            connection.connection.set_progress_handler(lambda: steps.append(1), 10)
+            action()
+            connection.connection.set_progress_handler(None, 0)
+            return len(steps)
+        if connection.vendor == "mysql":
+            cursor.execute("FLUSH STATUS")
+            action()
+            cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%'")
+            return sum(int(count) for _, count in cursor.fetchall())
+        with transaction.atomic():
+            count = "SELECT SUM(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class"
+            count += " WHERE relname LIKE 'activejob%'"
+            cursor.execute(count)
+            [before] = cursor.fetchone()
+            action()
+            cursor.execute(count)
+            return cursor.fetchone()[0] - before
+
+
+def test_a_claim_does_not_read_the_backlog(any_project):
+    perform_all_later(Noop() for _ in range(3000))
+    queue = DatabaseQueue(worker=1)
+    queue.fetch(QueuePattern("*"), 1)  # On PostgreSQL, it passes over earlier tests' dead rows.
+
+    assert 0 < rows_read_by(lambda: queue.fetch(QueuePattern("*"), 10)) < 1000
 
 
 def test_without_use_tz_the_repeated_hour_is_two_different_hours(any_project):

@@ -34,13 +34,13 @@ _QUEUED = "FROM {table} WHERE state = 'queued' AND worker IS NULL"
 
 _FIRST_FROM = f"""
     SELECT priority, scheduled_at, queue_name {_QUEUED} AND queue_name {{comparison}} %s
-    ORDER BY worker, queue_name, priority, scheduled_at, id LIMIT 1
+    ORDER BY {{worker}} queue_name, priority, scheduled_at, id LIMIT 1
 """
 _LOCK = f"""
     SELECT id, job_id, queue_name, priority, executions, counters,
         {{size}}, CASE WHEN {{size}} <= {_SMALL_PAYLOAD} THEN payload END, deaths
     {_QUEUED} AND queue_name = %s AND priority <= %s
-    ORDER BY worker, priority, scheduled_at, id LIMIT %s {{lock}}
+    ORDER BY {{worker}} priority, scheduled_at, id LIMIT %s {{lock}}
 """
 _TAKE = f"UPDATE {_TABLE} SET state = 'running', worker = %s, started_at = %s WHERE id IN ({{ids}})"
 
@@ -182,9 +182,12 @@ def _ids_of(claims: Sequence[Claim]) -> str:
 def _along_index(connection: Any, select: str, **parts: str) -> str:
     """A queue outgrows its statistics in seconds, and a planner would then sort all of it."""
     if connection.vendor == "postgresql":
-        return "SET LOCAL enable_sort = off;" + select.format(table=_TABLE, **parts)
+        # Only it has to be told of the NULL column. MariaDB would sort if it were.
+        return "SET LOCAL enable_sort = off;" + select.format(
+            table=_TABLE, worker="worker,", **parts
+        )
     hint = "FORCE INDEX ({})" if connection.vendor == "mysql" else "INDEXED BY {}"
-    return select.format(table=f"{_TABLE} {hint.format(READY_INDEX)}", **parts)
+    return select.format(table=f"{_TABLE} {hint.format(READY_INDEX)}", worker="", **parts)
 
 
 def _lock(connection: Any) -> str:
