@@ -20,9 +20,11 @@ test: .venv/installed
 test-quick: .venv/installed
 	$(PYTEST) -m "not server"
 
-# The same tests on the oldest supported Django, which is put ahead of the pinned one.
+# On the oldest supported Django, which is put ahead of the pinned one. What is left out is about
+# the brokers and not about Django.
 test-lts: .venv/installed .venv/django-lts
-	PYTHONPATH="$(CURDIR)/.venv/django-lts" $(PYTEST)
+	PYTHONPATH="$(CURDIR)/.venv/django-lts" $(PYTEST) --ignore tests/worker/test_on_redis.py \
+		$(foreach name,rq sidekiq rails celery,--ignore tests/adapters/brokers/test_$(name).py)
 
 lint: .venv/installed
 	.venv/bin/flake8

@@ -58,7 +58,8 @@ class Proxy:
             for ready in select.select(watched, [], [], 0.02)[0]:
                 with self._lock:
                     if ready is self._listener:
-                        self._accept()
+                        with suppress(ConnectionRefusedError):  # The test is over.
+                            self._accept()
                     elif ready in self._peers and not self._is_silent:
                         self._pass_on(ready)
 

@@ -44,7 +44,7 @@ def assert_nobody_was_taken_for_dead(workers, jobs):
 
 def test_a_job_that_runs_for_five_periods_starts_once_in_c_code_and_while_draining(any_project):
     any_project.lose_workers_after(PERIOD)
-    [draining] = start_holding(any_project, "draining")
+    [draining] = start_holding(any_project, "other")
     draining.signal(signal.SIGTERM)
     HoldsTheGIL.perform_later("gil", int(5 * PERIOD) + 1)
     workers = [draining, any_project.start_worker(), any_project.start_worker()]
