@@ -133,7 +133,9 @@ def test_rq_sees_our_worker_and_jobs_without_their_secrets(project, queue):
     ledger.wait_for("held started")
     waiting = Noop.perform_later(1, password="hunter2")
 
-    [seen] = wait_until(lambda: [each for each in Worker.all(queue=queue) if each.get_state() == "busy"])
+    [seen] = wait_until(
+        lambda: [each for each in Worker.all(queue=queue) if each.get_state() == "busy"]
+    )
     assert seen.pid == worker.pid and "'typo', which is not in RQ_QUEUES" in worker.output
     assert queue.started_job_registry.get_job_ids() == [held.provider_job_id]
     description = queue.fetch_job(waiting.provider_job_id).description
