@@ -24,27 +24,29 @@ class Breaker:
 
     def call(self, request: Callable[..., T], *arguments: Any) -> T:
         """Raises BrokerUnavailable, at once while an outage is known."""
-        began = time.monotonic()
-        if began >= self._rests_until:
-            if self._trouble:  # One thread finds out whether it is over.
+        began, trouble = time.monotonic(), self._trouble  # Another thread may clear that.
+        if not trouble or began >= self._rests_until:
+            if trouble:  # One thread finds out whether it is over.
                 self._rests_until = began + LONGEST_REST
             try:
                 result = request(*arguments)
             except self._errors as error:
-                self._trip(error, waited=time.monotonic() - began)
+                trouble = self._trip(error, waited=time.monotonic() - began)
             else:
                 self._reset()
                 return result
         # Outside the except block, so that no traceback shows the frames that hold a password.
-        raise BrokerUnavailable(f"{self._name} cannot be used: {self._trouble}")
+        raise BrokerUnavailable(f"{self._name} cannot be used: {trouble}")
 
-    def _trip(self, error: Exception, waited: float) -> None:
+    def _trip(self, error: Exception, waited: float) -> str:
         text = cut_secrets(" ".join(f"{type(error).__name__}: {error}".split()), self._secrets)
-        is_news, self._trouble = not self._trouble, shorten(one_line(text), 300)
+        trouble = shorten(one_line(text), 300)
+        is_news, self._trouble = not self._trouble, trouble
         rest = min(max(waited * REST_PER_SECOND_WAITED, SHORTEST_REST), LONGEST_REST)
         self._rests_until = time.monotonic() + rest
         if is_news:
-            logger.warning("Waiting for %s: %s", self._name, self._trouble)
+            logger.warning("Waiting for %s: %s", self._name, trouble)
+        return trouble
 
     def _reset(self) -> None:
         if self._trouble:

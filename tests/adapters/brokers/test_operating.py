@@ -189,7 +189,7 @@ def test_a_wrong_password_shows_nowhere(broker_project, log):
     wait_until(lambda: "cannot be used" in record_of(job).error_message)
 
     page = superuser().get(f"/admin/activejob/jobrecord/{job.job_id}/change/").content.decode()
-    assert "cannot be used: " in page
+    assert "invalid username-password pair" in page
     assert "s3cret" not in page + worker.output + log.text + jobs_command("status")
 
 
