@@ -41,8 +41,8 @@ class Backend:
         adapters = adapters_in_use()
         if not all(isinstance(each, BrokerAdapter) for each in adapters):
             return []
-        names = (each.text for each in self.patterns if not each.has_wildcard)
-        return [name for name in names if not any(each.may_have(name) for each in adapters)]
+        named = (each for each in self.patterns if not each.has_wildcard)
+        return [queue.text for queue in named if not any(each.may_have(queue) for each in adapters)]
 
     def queue_of(self, worker: int) -> "Queue":
         return Queue(self, worker)

@@ -10,6 +10,7 @@ from django.utils.functional import cached_property
 
 from django_activejob.adapters.routes import GuardedRoute, Route
 from django_activejob.core.job import ApplicationJob
+from django_activejob.core.queues import QueuePattern
 
 
 class BrokerAdapter:
@@ -53,7 +54,7 @@ class BrokerAdapter:
         """The broker's name for one delivery. The token is 32 hex digits that stand for it."""
         return job.job_id
 
-    def may_have(self, queue: str) -> bool:
+    def may_have(self, queue: QueuePattern) -> bool:
         return True
 
     def sources(self) -> Sequence[Any]:

@@ -8,7 +8,7 @@ from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.extras import part_of
 from django_activejob.adapters.routes import Route
 from django_activejob.core.job import ApplicationJob
-from django_activejob.core.queues import with_prefix
+from django_activejob.core.queues import QueuePattern
 
 
 class RQAdapter(BrokerAdapter):
@@ -24,9 +24,9 @@ class RQAdapter(BrokerAdapter):
         """django-rq's lists show little but the id, and its URLs take only these characters."""
         return f"{re.sub(r'[^A-Za-z0-9_.:]', '_', job.job_name)[-80:]}-{token[-24:]}"
 
-    def may_have(self, queue: str) -> bool:
+    def may_have(self, queue: QueuePattern) -> bool:
         routes = part_of("rq", "settings").all_routes()
-        return any(with_prefix(name) == queue for route in routes for name in route.queues)
+        return any(queue.matches_a_brokers_own(name) for route in routes for name in route.queues)
 
     def sources(self) -> Sequence[Any]:
         return list(map(part_of("rq", "source").RQSource, part_of("rq", "settings").all_routes()))
