@@ -216,12 +216,11 @@ def test_a_pass_of_housekeeping_costs_sqlite_no_more_behind_a_larger_backlog(pro
         JobRecord.objects.filter(state="queued").update(state="finished", finished_at=long_ago)
         JobRecord.objects.filter(state="scheduled").update(state="retrying")
         make_due()
-        steps = []
-        connection.connection.set_progress_handler(lambda: steps.append(1), 1000)
+        return rows_read_by(one_pass)
+
+    def one_pass():
         assert housekeeping.prune() and Dispatcher().dispatch()
         assert Backend(["*"]).count_suspects() == 0
-        connection.connection.set_progress_handler(None, 0)
-        return len(steps)
 
     long_ago = clock.now() - timedelta(days=2)
     few = steps_with(2000)

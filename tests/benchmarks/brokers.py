@@ -5,11 +5,16 @@ import tempfile
 import time
 
 from django.db import transaction
-from django.db.models import Max, Min
 
-from django_activejob import perform_all_later
 from django_activejob.models import JobRecord
-from tests.benchmarks.throughput import REPEATS, enqueue_in_bulk, enqueue_one_by_one, print_table
+from tests.benchmarks.throughput import (
+    REPEATS,
+    drain,
+    enqueue_in_bulk,
+    enqueue_one_by_one,
+    print_table,
+    run_all,
+)
 from tests.sample.jobs import Echo, Fails, Noop, Stamp
 from tests.support import ledger
 from tests.support.project import Project, migrate
@@ -26,26 +31,18 @@ def enqueue_in_transactions(project, count=1000):
     return count / (time.perf_counter() - began)
 
 
-def drain(project, jobs):
-    count = perform_all_later(jobs)
-    assert project.manage("runjobs", "--burst", "--processes=2", "-v0").wait(timeout=600) == 0
-    return count
-
-
 def drain_without_rows(project, stretches=30):
     """A job before, between and after the stretches tells the time."""
     stretch = (job for _ in range(stretches) for job in (*map(Noop, range(1000)), Stamp()))
-    count = drain(project, [Stamp(), *stretch])
+    count = run_all(project, [Stamp(), *stretch])
     stamps = ledger.read()
     assert (len(stamps), JobRecord.objects.count()) == (stretches + 1, 0)
     return count / (max(stamps) - min(stamps))
 
 
 def drain_with_rows(project, jobs, state):
-    count = drain(project, jobs)
-    assert JobRecord.objects.filter(state=state, executions=1).count() == count
-    span = JobRecord.objects.aggregate(first=Min("finished_at"), last=Max("finished_at"))
-    return count / (span["last"] - span["first"]).total_seconds()
+    """A job that gets its row only as it fails has no start there."""
+    return drain(project, jobs, state, since="finished_at")
 
 
 MEASURES = {

@@ -28,13 +28,18 @@ def enqueue_in_bulk(project, count=30_000):
     return count / (time.perf_counter() - began)
 
 
-def drain(project, jobs, state="finished", verbosity=0):
-    """From the first claim to the last stored result, so without the worker's start-up."""
+def run_all(project, jobs, verbosity=0):
     count = perform_all_later(jobs)
     worker = project.manage("runjobs", "--burst", "--processes=2", f"-v{verbosity}")
     assert worker.wait(timeout=600) == 0
+    return count
+
+
+def drain(project, jobs, state="finished", verbosity=0, since="started_at"):
+    """From the first row's ``since`` to the last stored result, so without the start-up."""
+    count = run_all(project, jobs, verbosity)
     assert JobRecord.objects.filter(state=state, executions=1).count() == count
-    span = JobRecord.objects.aggregate(first=Min("started_at"), last=Max("finished_at"))
+    span = JobRecord.objects.aggregate(first=Min(since), last=Max("finished_at"))
     return count / (span["last"] - span["first"]).total_seconds()
 
 
