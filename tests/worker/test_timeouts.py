@@ -43,9 +43,11 @@ def in_a_socket_read():
 
 
 def in_a_program():
+    with suppress(JobTimeout):  # First, so that it cannot land while the program starts.
+        in_sleep()
     program = subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"])
     ledger.write(program.pid)
-    catching_everything()
+    program.wait()
 
 
 def in_a_query():
@@ -69,7 +71,8 @@ def catching(kind):
     def carry_on():
         while True:
             with suppress(kind):
-                time.sleep(0.01)
+                while True:  # Or the error could land between one ``with`` and the next.
+                    time.sleep(0.01)
 
     return carry_on
 
@@ -104,7 +107,7 @@ class StuckOnce(Stuck):
         if self.executions == 1:
             return super().perform(how)
         pids = [entry for entry in ledger.read() if isinstance(entry, int)]
-        ledger.write(f"first process is running: {any(map(is_running, pids))}")
+        ledger.write({"still running": list(map(is_running, pids))})
 
 
 class HangsInAHook(Stuck):
@@ -186,9 +189,11 @@ def test_the_queries_with_which_a_job_cleans_up_are_not_cancelled(any_project):
     assert (outcomes([job]), Order.objects.count()) == ({("failed", TIMEOUT)}, 50)
 
 
-@pytest.mark.parametrize("how", ["in_c_with_the_gil", "in_a_program", "blocking_its_loop"])
+@pytest.mark.parametrize(
+    "how, processes", [("in_c_with_the_gil", 1), ("in_a_program", 2), ("blocking_its_loop", 1)]
+)
 def test_a_job_that_will_not_stop_is_killed_and_only_then_do_its_rules_apply(
-    postgresql_project, how
+    postgresql_project, how, processes
 ):
     job = StuckOnce.perform_later(how)
     Note.perform_later()
@@ -196,7 +201,7 @@ def test_a_job_that_will_not_stop_is_killed_and_only_then_do_its_rules_apply(
     postgresql_project.start_worker("--shutdown-timeout=600")
 
     wait_for_states(finished=2, timeout=15)
-    assert "first process is running: False" in ledger.read()
+    assert {"still running": [False] * processes} in ledger.read()
     assert [each.error_class for each in record_of(job).attempts.all()] == [TIMEOUT]
 
 
