@@ -41,6 +41,7 @@ class Server:
         """A Redis that is full refuses these, and has to be drained all the same."""
 
         def unless_refused(client: Any) -> T | None:
+            _log_in(client)
             try:
                 return request(client)
             except redis.ResponseError as error:
@@ -60,6 +61,7 @@ class Server:
         """The volatile policies drop only keys that expire, which those of jobs do not."""
 
         def policy(client: redis.Redis) -> str:
+            _log_in(client)
             try:
                 return str(client.info("memory").get("maxmemory_policy"))
             except redis.ResponseError:  # This user may not ask.
@@ -73,6 +75,11 @@ class Server:
 def has_a_stray_password(url: str) -> bool:
     """Whether a ``/``, ``?`` or ``#`` in it would make the start of the password the port."""
     return bool(re.search(r"://[^/?#]*:[^/?#]*[/?#][^=]*@", url))
+
+
+def _log_in(client: redis.Redis) -> None:
+    """Or a wrong password would pass for the refusal of one command, which is the same error."""
+    client.connection_pool.release(client.connection_pool.get_connection("PING"))
 
 
 def _with_timeout(client: redis.Redis, seconds: float) -> redis.Redis:

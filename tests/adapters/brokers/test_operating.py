@@ -177,7 +177,7 @@ def test_a_missing_extra_gives_the_install_command(project, tmp_path, extra, pac
         assert "ImportError:" not in process.output and "NotFoundError:" not in process.output
 
 
-def test_a_wrong_password_shows_nowhere(broker_project, log):
+def test_a_wrong_password_is_one_long_outage_and_shows_nowhere(broker_project, log):
     url = broker_project.redis_server.url.replace("s3cret", "wr0ng-s3cret")
     broker_project.set_options(REDIS_URL=url)
     broker_project.configure(
@@ -191,6 +191,7 @@ def test_a_wrong_password_shows_nowhere(broker_project, log):
     page = superuser().get(f"/admin/activejob/jobrecord/{job.job_id}/change/").content.decode()
     assert "invalid username-password pair" in page
     assert "s3cret" not in page + worker.output + log.text + jobs_command("status")
+    assert "can be used again" not in worker.output and "bookkeeping" not in worker.output
 
 
 @pytest.mark.parametrize("url", ["redis://:s3/cret@host/0", "redis://:s3cret@host:port", "s3cret"])
