@@ -66,7 +66,7 @@ _by_name: dict[str, ArgumentSerializer] = {}
 @lru_cache(maxsize=1024)
 def serializer_for(cls: type) -> ArgumentSerializer | None:
     """The project's serializer for the class or its nearest parent, or else one of ours."""
-    serializers = _by_name.values()
+    serializers = list(_by_name.values())  # Another thread may be importing one.
     own = {each.type: each for each in serializers if not isinstance(each, BuiltinSerializer)}
     for parent in cls.__mro__:
         if parent in own:

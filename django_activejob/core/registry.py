@@ -35,7 +35,8 @@ def register(cls: type["ApplicationJob"]) -> None:
             f"{class_path(cls)}: job_name must be a string of 1 to {LONGEST_JOB_NAME} "
             f"printable characters, not {quoted(name)}."
         )
-    _classes.setdefault(name, {})[class_path(cls)] = cls
+    entry = {class_path(cls): cls}
+    _classes.setdefault(name, entry).update(entry)  # No other thread may see a name with no class.
     find.cache_clear()
     if not apps.ready:
         _defined_at_start_up.add(cls)

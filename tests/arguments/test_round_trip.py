@@ -15,11 +15,13 @@ from freezegun import freeze_time
 from hypothesis import given, settings
 
 from django_activejob import ApplicationJob, ArgumentSerializer, perform_all_later
+from django_activejob.arguments import serializer
 from django_activejob.models import JobRecord
 from tests.arguments.strategies import AWKWARD, AWKWARD_DICTS, arguments, fingerprint, keywords
 from tests.sample import models, values
 from tests.sample.jobs import Echo, Noop
 from tests.support import ledger
+from tests.support.interleaving import at_every_line
 from tests.support.project import record_of
 
 
@@ -182,6 +184,21 @@ def test_a_serializer_may_return_any_argument_and_covers_subclasses():
             return Shape(data)
 
     assert round_trip(Square(4)).sides == (4,)
+
+
+def test_a_value_travels_while_another_thread_defines_serializers():
+    defined = []
+
+    def define_one():
+        if len(defined) < 20:
+            attributes = {"type": type("Late", (), {}), "name": f"Late{len(defined)}"}
+            defined.append(type("LateSerializer", (ArgumentSerializer,), attributes))
+
+    with at_every_line(serializer, define_one):
+        serializer.serializer_for.cache_clear()
+        assert round_trip(Decimal("1.5")) == Decimal("1.5")
+
+    assert len(defined) == 20
 
 
 def test_changing_an_argument_after_the_call_does_not_change_the_job(adapter):

@@ -2,10 +2,12 @@
 import pytest
 
 from django_activejob import ApplicationJob, EnqueueError, InvalidOption, UnreadableJob
+from django_activejob.core import registry
 from django_activejob.models import JobRecord
 from tests.sample.jobs import MadeFirst, MadeLast, Noop, Note
 from tests.sample.jobs.moved import Moved
 from tests.support import ledger
+from tests.support.interleaving import at_every_line
 from tests.support.project import record_of, rewrite_payload
 
 
@@ -57,6 +59,23 @@ def test_threads_wait_for_a_module_that_one_of_them_is_importing(project):
     project.drain("--threads=4")
 
     assert [record.state for record in JobRecord.objects.all()] == ["discarded"] * 4
+
+
+def test_a_class_that_another_thread_is_defining_is_either_unknown_or_whole():
+    seen = set()
+
+    def look_it_up():
+        try:
+            seen.add(type(ApplicationJob.deserialize({"job_class": "Late"})))
+        except UnreadableJob:
+            seen.add(None)
+
+    with at_every_line(registry, look_it_up):
+
+        class Late(Noop):
+            job_name = "Late"
+
+    assert seen == {None, Late}
 
 
 def test_a_class_in_a_function_is_refused(project):
