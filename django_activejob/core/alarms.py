@@ -3,10 +3,10 @@ import math
 import os
 import threading
 import time
-from contextlib import suppress
 from functools import cache
-from queue import Empty, SimpleQueue
 from typing import Callable
+
+from django_activejob.core.bell import Bell
 
 Alarm = Callable[[], None]
 
@@ -16,7 +16,7 @@ class AlarmClock:
 
     def __init__(self) -> None:
         self._alarms: dict[Alarm, float] = {}
-        self._changed: SimpleQueue[None] = SimpleQueue()
+        self._changed = Bell()
         self._wakes_at = math.inf
         threading.Thread(target=self._keep_time, name="alarm clock", daemon=True).start()
 
@@ -24,7 +24,7 @@ class AlarmClock:
         """Call ``alarm``, on a thread of its own, once ``time.monotonic()`` has reached ``at``."""
         self._alarms[alarm] = at
         if at < self._wakes_at:
-            self._changed.put(None)
+            self._changed.ring()
 
     def cancel(self, alarm: Alarm) -> None:
         self._alarms.pop(alarm, None)
@@ -40,8 +40,7 @@ class AlarmClock:
                 elif self._alarms.pop(alarm, None):
                     threading.Thread(target=alarm, daemon=True).start()
             self._wakes_at = wakes_at
-            with suppress(Empty):
-                self._changed.get(timeout=wakes_at - now)
+            self._changed.wait(wakes_at - now)
 
 
 def alarm_clock() -> AlarmClock:

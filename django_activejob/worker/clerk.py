@@ -5,6 +5,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol, Sequence
 
 from django_activejob.adapters.backend import Queue
+from django_activejob.core.bell import Bell
 from django_activejob.worker.outages import Outage
 
 # A batch is sized to take about this long, and what has ended is stored at least this often.
@@ -53,7 +54,7 @@ class Clerk:
         # Shared with the runners. None in the first tells a runner to go home.
         self._unstarted: SimpleQueue[Any] = SimpleQueue()
         self._handed_in: list[_Return] = []
-        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._bell = Bell()
 
         self._held: dict[int, Any] = {}  # Claims whose results are not stored yet, by id().
         self._release_at = time.monotonic() + RECONCILE_EVERY
@@ -66,7 +67,7 @@ class Clerk:
     def next_claim(self) -> tuple[Any, float] | None:
         """Blocks until there is one, and tells when it was asked for. None means no more."""
         if self._unstarted.empty():
-            self._bell.put(None)
+            self._bell.ring()
         return self._unstarted.get()
 
     def hand_back(self, claim: Any) -> None:
@@ -166,7 +167,4 @@ class Clerk:
             timeout = BATCH_SECONDS
         else:
             timeout = self._poll if self._idle_runners > 0 else LONGEST_POLL
-        with suppress(Empty):
-            self._bell.get(timeout=timeout)
-            while True:
-                self._bell.get_nowait()
+        self._bell.wait(timeout)
