@@ -1,13 +1,16 @@
 """Raise JobTimeout in a job that runs past its ``timeout``."""
 import asyncio
 import ctypes
+import linecache
 import signal
 import sys
 import threading
 import time
 from contextvars import ContextVar
+from itertools import starmap
+from operator import itemgetter
 from traceback import walk_stack
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Awaitable, Callable
 
 from asgiref.sync import async_to_sync
@@ -18,6 +21,9 @@ from django_activejob.errors import JobTimeout
 
 # How long a cancelled coroutine has to end, before the thread that waits for it is interrupted.
 CANCELLING_TAKES = 0.5
+BAD_MOMENT_LASTS = 0.002
+# An error in the first two can leave a lock held. Python ignores one in the others' callbacks.
+_FRAGILE_MODULES = ("logging", "importlib._bootstrap", "weakref", "_weakrefset")
 
 _current_limit: ContextVar["TimeLimit | None"] = ContextVar("job time limit", default=None)
 
@@ -98,9 +104,12 @@ class TimeLimit:
                 signal.setitimer(signal.ITIMER_REAL, max(moment - time.monotonic(), 1e-6))
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        if self._is_armed and not self._was_signalled and not self._waits_a_moment(frame):
+        if not self._is_armed or self._was_signalled:
+            return
+        if frame is None or not (_is_fragile(frame) or _is_in_the_handler(frame)):
             self._was_signalled = True
             raise self._error()
+        self._interrupt_at(time.monotonic() + BAD_MOMENT_LASTS)
 
     def _error(self) -> JobTimeout:
         return JobTimeout(f"The job ran past its timeout of {self.seconds:g} s.")
@@ -109,21 +118,14 @@ class TimeLimit:
         with self._ringing:
             if not self._is_armed:
                 return
-            if not self._by_signal and self._waits_a_moment(sys._current_frames()[self._thread_id]):
-                return
             raised_at = self._interrupts_at if self._was_signalled else time.monotonic()
             if self._by_signal:
                 # The timer's signal needs no GIL, but it may go to any thread, and wake only that.
                 signal.pthread_kill(self._thread_id, signal.SIGALRM)
-            else:
-                raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
-                raise_in(ctypes.c_ulong(self._thread_id), ctypes.py_object(JobTimeout))
+            elif not _raise_in(self._thread_id):
+                self._interrupt_at(time.monotonic() + BAD_MOMENT_LASTS)
+                return
             self._unblock(raised_at)
-
-    def _waits_a_moment(self, frame: FrameType | None) -> bool:
-        if is_bad_moment := frame is not None and _may_be_locking(frame, self._by_signal):
-            self._interrupt_at(time.monotonic() + 0.002)
-        return is_bad_moment
 
     def _disarm(self) -> None:
         if self._by_signal:
@@ -133,13 +135,35 @@ class TimeLimit:
         alarm_clock().cancel(self._ring)
 
 
-def _may_be_locking(frame: FrameType, by_signal: bool) -> bool:
-    """An error raised as logging or an import takes a lock would leave others stuck on that."""
-    if any(each.f_code is TimeLimit._on_signal.__code__ for each, _ in walk_stack(frame)):
-        return True  # A second signal, which cannot see where the first has landed.
-    # A signal lands anywhere, whereas a thread that is found in these is waiting for its stream.
-    is_writing = not by_signal and frame.f_code.co_name in ("emit", "flush")
-    return frame.f_globals.get("__name__") in ("logging", "importlib._bootstrap") and not is_writing
+def _raise_in(thread_id: int) -> bool:
+    """False if this is a bad moment for that thread to get a JobTimeout."""
+    raise_error = ctypes.pythonapi.PyThreadState_SetAsyncExc
+    arguments = ctypes.c_ulong(thread_id), ctypes.py_object(JobTimeout)
+    frame = sys._current_frames()[thread_id]
+    line = frame.f_lineno
+    if _is_fragile(frame) and not _is_writing(frame.f_code, line):
+        return False
+    # It may have moved on. Threads switch after a call, but not after an unpacking that makes one.
+    (latest,) = map(itemgetter(thread_id), starmap(sys._current_frames, [()]))
+    if latest is frame and frame.f_lineno == line:
+        raise_error(*arguments)
+        return True
+    return False
+
+
+def _is_fragile(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__") in _FRAGILE_MODULES
+
+
+def _is_writing(code: CodeType, line: int | None) -> bool:
+    """A thread that logs without pause is hardly ever found anywhere else."""
+    source = linecache.getline(code.co_filename, line or 0)
+    return code.co_name in ("emit", "flush") and "acquire" not in source
+
+
+def _is_in_the_handler(frame: FrameType) -> bool:
+    """A second signal cannot see where the first has landed."""
+    return any(each.f_code is TimeLimit._on_signal.__code__ for each, _ in walk_stack(frame))
 
 
 def wait_for(awaitable: Awaitable[Any]) -> Any:

@@ -144,6 +144,7 @@ class Chatters(ApplicationJob):
     timeout = 0.005
 
     def perform(self):
+        sys.setswitchinterval(2e-5)  # So that threads take turns at the worst moments too.
         while True:
             logging.getLogger("django.activejob").warning(".")
             import_module("json")
