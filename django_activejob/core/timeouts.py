@@ -109,7 +109,7 @@ class TimeLimit:
         if frame is None or not (_is_fragile(frame) or _is_in_the_handler(frame)):
             self._was_signalled = True
             raise self._error()
-        self._interrupt_at(time.monotonic() + BAD_MOMENT_LASTS)
+        self._try_again_shortly()
 
     def _error(self) -> JobTimeout:
         return JobTimeout(f"The job ran past its timeout of {self.seconds:g} s.")
@@ -123,9 +123,12 @@ class TimeLimit:
                 # The timer's signal needs no GIL, but it may go to any thread, and wake only that.
                 signal.pthread_kill(self._thread_id, signal.SIGALRM)
             elif not _raise_in(self._thread_id):
-                self._interrupt_at(time.monotonic() + BAD_MOMENT_LASTS)
+                self._try_again_shortly()
                 return
             self._unblock(raised_at)
+
+    def _try_again_shortly(self) -> None:
+        self._interrupt_at(time.monotonic() + BAD_MOMENT_LASTS)
 
     def _disarm(self) -> None:
         if self._by_signal:
@@ -157,8 +160,9 @@ def _is_fragile(frame: FrameType) -> bool:
 
 def _is_writing(code: CodeType, line: int | None) -> bool:
     """A thread that logs without pause is hardly ever found anywhere else."""
-    source = linecache.getline(code.co_filename, line or 0)
-    return code.co_name in ("emit", "flush") and "acquire" not in source
+    if code.co_name not in ("emit", "flush"):
+        return False
+    return "acquire" not in linecache.getline(code.co_filename, line or 0)
 
 
 def _is_in_the_handler(frame: FrameType) -> bool:
