@@ -46,6 +46,11 @@ soak: .venv/installed
 	.venv/bin/pip install --quiet --requirement requirements.lock
 	touch $@
 
+.venv-peers/installed: tests/benchmarks/race/requirements.lock
+	$(PYTHON) -m venv --clear .venv-peers
+	.venv-peers/bin/pip install --quiet --no-deps --requirement $<
+	touch $@
+
 .venv/django-lts: .venv/installed
 	.venv/bin/pip install --quiet --no-deps --upgrade --target $@ $(DJANGO_LTS)
 

@@ -20,6 +20,12 @@ def children_of(parent):
     return [pid for pid in pids if _state_and_parent(pid)[1] == str(parent)]
 
 
+def family_of(pid):
+    """It and its descendants, as far as they are running."""
+    descendants = [each for child in children_of(pid) for each in family_of(child)]
+    return list(filter(is_running, [pid, *descendants]))
+
+
 def _state_and_parent(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]

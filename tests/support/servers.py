@@ -104,6 +104,12 @@ class DatabaseServer(Server):
             for alias in ALIASES:
                 connection.cursor().execute(f"CREATE DATABASE jobs_{alias}")
 
+    def recreate_databases(self):
+        self.end_sessions()
+        for alias in ALIASES:
+            self.query(f"DROP DATABASE jobs_{alias}")
+        self.create_databases()
+
     def databases(self, **changes):
         common = {"ENGINE": self.engine, "HOST": "127.0.0.1", "PORT": self.port, "USER": "root"}
         return {alias: {**common, "NAME": f"jobs_{alias}", **changes} for alias in ALIASES}
@@ -212,8 +218,11 @@ class Redis(Server):
 
     def command(self):
         options = {"bind": "127.0.0.1", "port": self.port, "requirepass": self.password}
-        options.update(save="", appendonly="yes" if self.durable else "no")
+        options.update(self.persistence())
         return [self.executable, *(f"{each}" for k, v in options.items() for each in (f"--{k}", v))]
+
+    def persistence(self):
+        return {"save": "", "appendonly": "yes" if self.durable else "no"}
 
     def connect(self):
         client = redis.Redis.from_url(self.url)
@@ -230,6 +239,11 @@ class Redis(Server):
             self.process.send_signal(signal.SIGCONT)
 
 
+class StockRedis(Redis):
+    def persistence(self):
+        return {}
+
+
 class SQLite:
     """No server, but the same shape as one. Its settings are Django's stock ones."""
 
@@ -242,6 +256,10 @@ class SQLite:
 
     def __exit__(self, *error):
         shutil.rmtree(self.folder)
+
+    def recreate_databases(self):
+        for path in self.folder.iterdir():
+            path.unlink()
 
     def databases(self):
         engine = "django.db.backends.sqlite3"

@@ -1,0 +1,5 @@
+"""For the loop that needs no queue."""
+
+
+def enqueue(number):
+    pass
