@@ -23,7 +23,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return escape(_UNSAFE_IN_A_LINE, text)
+    return text if type(text) is str and text.isprintable() else escape(_UNSAFE_IN_A_LINE, text)
 
 
 def in_one_line(error: BaseException) -> str:

@@ -22,6 +22,7 @@ from django_activejob.errors import (
 _LOADING_ERRORS = (DeserializationError, UnreadableJob, DatabaseUnavailable)
 # What a serializer raises when it meets data that another version of it wrote.
 _MISMATCHES = (KeyError, TypeError, AttributeError, ImportError, NotImplementedError)
+_NESTED = {list, dict}
 _COLLECTIONS = {name: cls for cls, name in wire.COLLECTIONS.items()}
 
 
@@ -49,13 +50,17 @@ class _Decoder:
 
     def decode(self, data: Any) -> Any:
         if type(data) is list:
-            return [self.decode(item) for item in data]
+            return [self.decode(item) if type(item) in _NESTED else item for item in data]
         if type(data) is not dict:
             return data
         if _is_global_id(data):
             self._records = self._records or locate_all(_global_ids_in(self._whole))
             return self._records[data[wire.GLOBAL_ID]]
-        fields = {key: self.decode(value) for key, value in data.items() if key not in wire.MARKERS}
+        fields = {
+            key: self.decode(value) if type(value) in _NESTED else value
+            for key, value in data.items()
+            if key not in wire.MARKERS
+        }
         name = data.get(wire.SERIALIZED)
         if name is None:
             return fields
@@ -90,6 +95,6 @@ def _is_global_id(data: dict[str, Any]) -> bool:
 def _global_ids_in(data: Any) -> Iterator[str]:
     if type(data) is dict and _is_global_id(data):
         yield data[wire.GLOBAL_ID]
-    elif type(data) in (dict, list):
+    elif type(data) in _NESTED:
         for item in data.values() if type(data) is dict else data:
             yield from _global_ids_in(item)

@@ -21,6 +21,7 @@ from django_activejob.text import class_path, quoted, shorten
 
 _LARGEST_PLAIN_INTEGER_BITS = 2000  # Under the 640 digits that Python converts on any setting.
 _GREATEST_UNDERESTIMATE = 32  # How much longer the JSON can be than the size counted so far.
+_MEASURED_FROM = wire.MAX_BYTES // _GREATEST_UNDERESTIMATE
 _TOO_LARGE = (
     f"takes the job past the limit of {wire.MAX_BYTES:,} bytes. "
     "Store the data in a model or a file, and pass a reference to it."
@@ -39,8 +40,10 @@ class Encoder:
     def encode(self, value: Any, label: str) -> Any:
         """``label`` names the value in errors: "argument order", say."""
         try:
-            encoded = self._encode(value, depth=0)
-            self._measure(encoded)
+            encoded = self._encode(value, 0)
+            self._unmeasured.append(encoded)
+            if self._size > _MEASURED_FROM:
+                self._measure()
         except Unsupported as error:
             place = label + shorten(error.path, 80)
             raise SerializationError(f"{self.job_name}: {place} {error}") from error.__cause__
@@ -53,14 +56,12 @@ class Encoder:
         pairs = [[self.encode(name, "a keyword"), value] for name, value in encoded.items()]
         return {wire.SERIALIZED: wire.DICT, "pairs": pairs, wire.KEYWORDS: []}
 
-    def _measure(self, encoded: Any) -> None:
+    def _measure(self) -> None:
         """The running count is cheap but low, so write out the JSON once it might matter."""
-        self._unmeasured.append(encoded)
-        if self._size > wire.MAX_BYTES // _GREATEST_UNDERESTIMATE:
-            self._measured += len(wire.dumps(self._unmeasured)) - 1
-            self._unmeasured.clear()
-            if self._measured > wire.MAX_BYTES:
-                raise Unsupported(_TOO_LARGE)
+        self._measured += len(wire.dumps(self._unmeasured)) - 1
+        self._unmeasured.clear()
+        if self._measured > wire.MAX_BYTES:
+            raise Unsupported(_TOO_LARGE)
 
     def _encode(self, value: Any, depth: int) -> Any:
         cls: Any = type(value)

@@ -16,7 +16,11 @@ _NANOSECONDS = re.compile(r"(?<=\.\d{6})\d+")
 
 def parse_datetime(text: str) -> datetime:
     """Rails writes ``Z`` and nine digits, and ``fromisoformat`` reads neither."""
-    return datetime.fromisoformat(_NANOSECONDS.sub("", text).replace("Z", "+00:00"))
+    text = text.replace("Z", "+00:00")
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return datetime.fromisoformat(_NANOSECONDS.sub("", text))
 
 
 def _clock_fields(value: datetime | time) -> dict[str, Any]:

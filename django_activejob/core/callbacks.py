@@ -62,6 +62,7 @@ class Chain:
     """The callbacks up to the first around callback, and the chain that this one encloses."""
 
     def __init__(self, declared: Sequence[tuple[str, str]], after_needs_body: bool) -> None:
+        self.is_empty = not declared
         self._after_needs_body = after_needs_body
         self._before: list[str] = []
         self._after: list[str] = []
@@ -77,7 +78,8 @@ class Chain:
 
     def run(self, job: object, body: Callable[[Any], Any], passage: Passage) -> Passage:
         try:
-            self.run_before(job)
+            if self._before:
+                self.run_before(job)
         except Abort as abort:
             passage.abort = abort
             return passage
@@ -91,8 +93,9 @@ class Chain:
             else:
                 passage.result = body(job)
                 passage.completed = True
-            if not passage.abort and (passage.completed or not self._after_needs_body):
-                self.run_after(job)
+            if self._after and not passage.abort:
+                if passage.completed or not self._after_needs_body:
+                    self.run_after(job)
         except Abort as abort:
             passage.abort = abort
         return passage

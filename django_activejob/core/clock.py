@@ -15,6 +15,8 @@ def now() -> datetime:
 
 def to_utc(moment: datetime, zone: tzinfo | None = None) -> datetime:
     """A naive moment is read in ``zone``, by default the current one."""
+    if moment.tzinfo is timezone.utc:
+        return moment
     if moment.utcoffset() is None:
         moment = moment.replace(tzinfo=with_fold_support(zone or get_current_timezone()))
     return moment.astimezone(timezone.utc)

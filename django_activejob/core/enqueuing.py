@@ -1,12 +1,11 @@
 """Check jobs, run their enqueue callbacks and hand them to their adapters."""
-import uuid
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, Sequence, TypeVar
+from typing import TYPE_CHECKING, Any, Iterable, NoReturn, Sequence, TypeVar
 
 from django.core.exceptions import SynchronousOnlyOperation
 
-from django_activejob.core import clock, events, payloads, registry, sending, signature
+from django_activejob.core import clock, events, ids, payloads, registry, sending, signature
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.callbacks import Passage
 from django_activejob.errors import Abort, EnqueueError
@@ -15,13 +14,13 @@ if TYPE_CHECKING:
     from django_activejob.core.job import ApplicationJob
 
 J = TypeVar("J", bound="ApplicationJob")
+Jobs = Sequence["ApplicationJob"]
 
 JOBS_PER_BATCH = 1000
 
 
 def enqueue(job: J) -> J | None:
-    _check(job)
-    return job if _passes_before_callbacks(job) and _enqueue_alone(job) else None
+    return job if _enqueue_batch([job]) else None
 
 
 def perform_all_later(*jobs: "ApplicationJob | Iterable[ApplicationJob]") -> int:
@@ -41,31 +40,70 @@ def perform_all_later(*jobs: "ApplicationJob | Iterable[ApplicationJob]") -> int
     return count
 
 
-def _enqueue_batch(jobs: Sequence["ApplicationJob"]) -> int:
-    for job in jobs:
-        _check(job)
-    if len(set(map(id, jobs))) < len(jobs):
-        raise EnqueueError("perform_all_later() got one job twice. Build a new one for each run.")
+def _enqueue_batch(jobs: Jobs) -> int:
+    by_class, with_callbacks = _check(jobs)
     by_adapter: dict[int, list["ApplicationJob"]] = {}
     enclosed = []  # An around callback must enclose the sending, so these go one at a time.
-    with _unsealed_on_error(jobs):
+    try:
         for job in jobs:
-            if not _passes_before_callbacks(job):
+            if with_callbacks and not _passes_before_callbacks(job):
                 continue
-            if job._callbacks.enqueue.around:
+            if not job._callbacks.enqueue.around:
+                by_adapter.setdefault(id(by_class[type(job)]), []).append(_seal(job))
+                continue
+            if len(jobs) > 1:
                 payloads.build(job)  # Only to find its mistakes before anything is sent.
-                enclosed.append(job)
-            else:
-                by_adapter.setdefault(id(get_adapter(type(job))), []).append(_seal(job))
+            enclosed.append(job)
+    except BaseException as error:
+        _unseal(jobs, error)
+    count = 0
     for batch in by_adapter.values():
-        with _unsealed_on_error(batch):
-            sending.send(batch)
-    together = [job for batch in by_adapter.values() for job in batch]
-    for job in together:
-        events.enqueued(job)
-        with suppress(Abort):
-            job._callbacks.enqueue.run_after(job)
-    return len(together) + sum(map(_enqueue_alone, enclosed))
+        _send(batch)
+        count += len(batch)
+    for batch in by_adapter.values():
+        for job in batch:
+            events.enqueued(job)
+            if with_callbacks:
+                with suppress(Abort):
+                    job._callbacks.enqueue.run_after(job)
+    return count + sum(map(_enqueue_enclosed, enclosed)) if enclosed else count
+
+
+def _check(jobs: Jobs) -> tuple[dict[type, Any], bool]:
+    """Refuse what could not run. Returns each class's adapter, and whether any has callbacks."""
+    adapters: dict[type, Any] = {}
+    with_callbacks = False
+    for job in jobs:
+        if (cls := type(job)) not in adapters:
+            adapters[cls] = _checked_adapter(job)
+            with_callbacks |= not job._callbacks.enqueue.is_empty
+        if job._is_under_way:
+            raise EnqueueError(
+                f"{job!r} was enqueued already. Call perform_later() for a new job, "
+                "or self.retry_job() to run this one again."
+            )
+        if job._is_argument:  # Each job that it was passed to may enqueue it.
+            job.job_id = ids.new_id()
+    if len(jobs) > 1 and len(set(map(id, jobs))) < len(jobs):
+        raise EnqueueError("perform_all_later() got one job twice. Build a new one for each run.")
+    if with_callbacks:  # None may run for a call that is refused, and they see the final values.
+        for job in jobs:
+            signature.check_arguments(job)
+            job.queue_name, job.priority = payloads.queue_name_of(job), payloads.priority_of(job)
+    return adapters, with_callbacks
+
+
+def _checked_adapter(job: "ApplicationJob") -> Any:
+    if isinstance(job, type) or not hasattr(job, "_callbacks"):
+        raise EnqueueError(
+            f"perform_all_later() takes job instances, such as SendReceipt(order), "
+            f"but got {'a class' if isinstance(job, type) else f'a {type(job).__name__}'}."
+        )
+    cls: Any = type(job)
+    registry.require_own_name(cls)
+    if not getattr(adapter := get_adapter(cls), "runs_in_caller", False):
+        registry.require_findable(cls)
+    return adapter
 
 
 def _passes_before_callbacks(job: "ApplicationJob") -> bool:
@@ -77,40 +115,26 @@ def _passes_before_callbacks(job: "ApplicationJob") -> bool:
     return True
 
 
-def _enqueue_alone(job: "ApplicationJob") -> bool:
-    passage = job._callbacks.enqueue.run_rest(job, _send_one, Passage())
+def _enqueue_enclosed(job: "ApplicationJob") -> bool:
+    passage = job._callbacks.enqueue.run_rest(job, _seal_and_send, Passage())
     if not passage.completed:
         events.not_enqueued(job, passage.abort)
     return passage.completed
 
 
-def _send_one(job: "ApplicationJob") -> None:
-    with _unsealed_on_error([job]):
+def _seal_and_send(job: "ApplicationJob") -> None:
+    try:
         sending.send([_seal(job)])
+    except BaseException as error:
+        _unseal([job], error)
     events.enqueued(job)
 
 
-def _check(job: "ApplicationJob") -> None:
-    """Refuse what could not run, and settle the queue and priority for callbacks to see."""
-    if isinstance(job, type) or not hasattr(job, "_callbacks"):
-        raise EnqueueError(
-            f"perform_all_later() takes job instances, such as SendReceipt(order), "
-            f"but got {'a class' if isinstance(job, type) else f'a {type(job).__name__}'}."
-        )
-    cls: Any = type(job)
-    if job._is_under_way:
-        raise EnqueueError(
-            f"{job!r} was enqueued already. Call perform_later() for a new job, "
-            "or self.retry_job() to run this one again."
-        )
-    signature.check_arguments(job)
-    registry.require_own_name(cls)
-    if not getattr(get_adapter(cls), "runs_in_caller", False):
-        registry.require_findable(cls)
-    job.queue_name = payloads.queue_name_of(job)
-    job.priority = payloads.priority_of(job)
-    if job._is_argument:  # Each job that it was passed to may enqueue it.
-        job.job_id = str(uuid.uuid4())
+def _send(jobs: Jobs) -> None:
+    try:
+        sending.send(jobs)
+    except BaseException as error:
+        _unseal(jobs, error)
 
 
 def _seal(job: J) -> J:
@@ -119,21 +143,17 @@ def _seal(job: J) -> J:
     job.enqueued_at = clock.now()
     if job._wait is not None:
         job.scheduled_at = job.enqueued_at + job._wait
-    job._payload = payloads.build(job)
-    job.queue_name, job.priority = job._payload["queue_name"], job._payload["priority"]
+    payload = job._payload = payloads.build(job)
+    job.queue_name, job.priority = payload["queue_name"], payload["priority"]
     return job
 
 
-@contextmanager
-def _unsealed_on_error(jobs: Iterable["ApplicationJob"]) -> Iterator[None]:
+def _unseal(jobs: Jobs, error: BaseException) -> NoReturn:
     """A job that was not sent may be enqueued again."""
-    try:
-        yield
-    except BaseException as error:
-        for job in jobs:
-            job._payload = job.enqueued_at = None
-        if isinstance(error, SynchronousOnlyOperation):
-            raise SynchronousOnlyOperation(
-                "Jobs cannot be enqueued this way from async code. Use await Job.aperform_later()."
-            ) from error
-        raise
+    for job in jobs:
+        job._payload = job.enqueued_at = None
+    if isinstance(error, SynchronousOnlyOperation):
+        raise SynchronousOnlyOperation(
+            "Jobs cannot be enqueued this way from async code. Use await Job.aperform_later()."
+        ) from error
+    raise error

@@ -30,7 +30,8 @@ def enqueued(job: "ApplicationJob") -> None:
     if logger.isEnabledFor(logging.INFO):
         when = f" for {job.scheduled_at:%Y-%m-%d %H:%M:%S} UTC" if job.scheduled_at else ""
         _log(logging.INFO, "enqueued", job, "Enqueued %s%s%s", when, _WithArguments(job))
-    _send(signals.job_enqueued, job)
+    if signals.job_enqueued.receivers:
+        _send(signals.job_enqueued, job)
 
 
 def not_enqueued(job: "ApplicationJob", abort: Abort | None) -> None:
@@ -58,7 +59,8 @@ def started(job: "ApplicationJob") -> None:
     if logger.isEnabledFor(logging.INFO):
         text = "Started %s, attempt %d%s"
         _log(logging.INFO, "started", job, text, job.executions, _WithArguments(job))
-    _send(signals.job_started, job)
+    if signals.job_started.receivers:
+        _send(signals.job_started, job)
 
 
 def ended(outcome: Outcome, caller_gets_error: bool = False) -> None:
@@ -68,8 +70,8 @@ def ended(outcome: Outcome, caller_gets_error: bool = False) -> None:
             _log_end(outcome, logging.INFO, "Finished %s in %.1f ms", outcome.duration * 1000)
     else:
         _log_trouble(outcome, caller_gets_error)
-    if not outcome.postponed:
-        _send(_SIGNALS[outcome.state], job, error if outcome.state is not State.FINISHED else None)
+    if (signal := _SIGNALS[outcome.state]).receivers and not outcome.postponed:
+        _send(signal, job, error if outcome.state is not State.FINISHED else None)
 
 
 def side_error(job: "ApplicationJob", event: str, source: str, error: Exception) -> None:
@@ -135,6 +137,8 @@ def _log(
     exc_info: Any = None,
 ) -> None:
     """The first ``%s`` in the text is the job, and the details fill the rest."""
+    if not logger.isEnabledFor(level):
+        return
     extra = {
         "event": event,
         "job_id": job.job_id,
@@ -145,7 +149,10 @@ def _log(
     }
     subject = shorten(one_line(f"{job.job_name} {job.job_id} [{job.queue_name}]"), 400)
     try:
-        logger.log(level, text, subject, *details, extra=extra, exc_info=exc_info)
+        # Not log(), which would search the stack only to find this line.
+        place, arguments = (logger.name, level, __file__, 0), (subject, *details)
+        exc_info = exc_info and (type(exc_info), exc_info, exc_info.__traceback__)
+        logger.handle(logger.makeRecord(*place, text, arguments, exc_info, event, extra))
     except Exception:  # A broken handler, such as mail to the admins, must not decide a job's fate.
         traceback.print_exc(chain=False)
 
@@ -165,8 +172,6 @@ class _WithArguments:
 
 
 def _send(signal: Signal, job: "ApplicationJob", error: BaseException | None = None) -> None:
-    if not signal.receivers:
-        return
     details = {} if error is None else {"error": error}
     # send_robust() would log the error with its secrets, and fails on a nameless receiver.
     for receiver in signal._live_receivers(type(job)):  # type: ignore[attr-defined]

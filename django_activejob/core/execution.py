@@ -2,7 +2,6 @@
 import contextvars
 import time
 from contextlib import ExitStack
-from functools import partial
 from typing import TYPE_CHECKING, Any, Callable
 
 from django.db import transaction
@@ -49,32 +48,33 @@ def run(
 
     Its language and zone stay active afterwards: see ``locale.preserved``.
     """
-    return _see_through(job, partial(_attempt, job, perform, may_retry), may_retry)
+    locale.activate(payloads.of(job))
+    return contextvars.copy_context().run(_run_to_its_end, job, perform, may_retry)
 
 
 def conclude(job: "ApplicationJob", error: BaseException) -> Outcome:
     """End a run whose process is gone, as if it had raised this error."""
-
-    def handle() -> Outcome:
-        job.executions += 1
-        job._is_running = True
-        outcome = failures.handle(job, error, may_retry=True)
-        job._is_running = False
-        return outcome
-
-    return _see_through(job, handle, may_retry=True)
-
-
-def _see_through(job: "ApplicationJob", attempt: Callable[[], Outcome], may_retry: bool) -> Outcome:
-    def to_its_end() -> Outcome:
-        outcome = attempt()
-        if job._requested_retry and outcome.state is State.FINISHED:
-            failures.retry_as_requested(outcome, job._requested_retry, may_retry)
-        events.ended(outcome)
-        return outcome
-
     locale.activate(payloads.of(job))
-    return contextvars.copy_context().run(to_its_end)
+    return contextvars.copy_context().run(_handle_to_its_end, job, error)
+
+
+def _run_to_its_end(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outcome:
+    return _end(_attempt(job, perform, may_retry), may_retry)
+
+
+def _handle_to_its_end(job: "ApplicationJob", error: BaseException) -> Outcome:
+    job.executions += 1
+    job._is_running = True
+    outcome = failures.handle(job, error, may_retry=True)
+    job._is_running = False
+    return _end(outcome, may_retry=True)
+
+
+def _end(outcome: Outcome, may_retry: bool) -> Outcome:
+    if (retry := outcome.job._requested_retry) and outcome.state is State.FINISHED:
+        failures.retry_as_requested(outcome, retry, may_retry)
+    events.ended(outcome)
+    return outcome
 
 
 def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outcome:

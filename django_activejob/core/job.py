@@ -1,5 +1,4 @@
 """The class that jobs inherit from: their state, and the door to each concern."""
-import uuid
 from datetime import datetime, timedelta
 from typing import Any, Callable, ClassVar, Mapping, TypeVar
 
@@ -7,7 +6,7 @@ from asgiref.sync import sync_to_async
 from django.utils.functional import cached_property
 from django.utils.module_loading import import_string
 
-from django_activejob.core import callbacks, enqueuing, execution, payloads, registry, rules
+from django_activejob.core import callbacks, enqueuing, execution, ids, payloads, registry, rules
 from django_activejob.core.configured import ConfiguredJob
 from django_activejob.core.descriptors import ClassOrInstanceMethod, OtherLibrarysName
 from django_activejob.core.options import Options
@@ -75,7 +74,7 @@ class ApplicationJob:
 
     @cached_property
     def job_id(self) -> str:
-        return str(uuid.uuid4())
+        return ids.new_id()
 
     # A job that came from a queue loads these three on first use.
 

@@ -1,18 +1,20 @@
 """A job as the hash that ActiveJob puts on the wire, and back."""
 import json
 import secrets
-import uuid
+from collections.abc import Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Mapping, TypeVar
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from django_activejob import conf
 from django_activejob.arguments import wire
 from django_activejob.arguments.decoding import decode, split_keywords
 from django_activejob.arguments.encoding import Encoder
 from django_activejob.arguments.masking import entries_of, text_of
 from django_activejob.arguments.times import parse_datetime
-from django_activejob.core import clock, locale, registry, signature
+from django_activejob.core import clock, ids, locale, registry, signature
 from django_activejob.core.options import checked, checked_metadata
-from django_activejob.core.queues import checked_priority, checked_queue_name, with_prefix
+from django_activejob.core.queues import PRIORITIES, checked_priority, checked_queue_name, with_prefix
 from django_activejob.errors import ActiveJobError, EnqueueError, MalformedJob, UnreadableJob
 from django_activejob.text import class_path
 
@@ -29,8 +31,8 @@ FOREIGN_ENTRY = "foreign_entry"
 # In one that stands for a damaged payload.
 RAW_TEXT = "raw_text"
 
-_STORABLE_INTEGERS = range(-(2**31), 2**31)
-_MOST_EXECUTIONS = 2**30  # It leaves room to count more.
+_EXECUTIONS = range(2**30 + 1)  # It leaves room to count more.
+_INTEGER_FIELDS = (("priority", PRIORITIES), ("executions", _EXECUTIONS), (HAS_RECORD, PRIORITIES))
 _FIELD_TYPES = {
     "job_class": str,
     "job_module": str,
@@ -54,12 +56,10 @@ _FIELD_TYPES = {
 def build(job: "ApplicationJob") -> Payload:
     """Serialize a new job, with the language and zone of this moment."""
     cls, encoder = type(job), Encoder(job.job_name)
-    arguments = [
-        encoder.encode(value, f"argument {name or position}")
-        for position, (name, value) in enumerate(signature.named(cls, job.args), start=1)
-    ]
+    arguments = list(map(encoder.encode, job.args, signature.labels(cls, len(job.args))))
     if job.kwargs:
         arguments.append(encoder.encode_keywords(job.kwargs))
+    language, zone = locale.current()
     payload: Payload = {
         "job_class": job.job_name,
         "job_id": job.job_id,
@@ -69,9 +69,10 @@ def build(job: "ApplicationJob") -> Payload:
         "arguments": arguments,
         "executions": job.executions,
         "exception_executions": {},
-        **locale.current(),
-        "enqueued_at": write_time(job.enqueued_at),
-        "scheduled_at": write_time(job.scheduled_at),
+        "locale": language,
+        "timezone": zone,
+        "enqueued_at": job.enqueued_at and write_time(job.enqueued_at),
+        "scheduled_at": job.scheduled_at and write_time(job.scheduled_at),
     }
     if job.metadata != {}:
         payload["metadata"] = encode_metadata(job, encoder)
@@ -94,11 +95,21 @@ def refresh_metadata(job: "ApplicationJob") -> None:
 def queue_name_of(job: "ApplicationJob") -> str:
     name = job.queue_name() if callable(job.queue_name) else job.queue_name
     name = "default" if name is None else name
-    return with_prefix(checked(job.job_name, "queue_name", checked_queue_name, name))
+    if type(name) is not str:  # Only that is fit to be the key of a cache.
+        name = checked(job.job_name, "queue_name", checked_queue_name, name)
+    return _full_queue_name(job.job_name, name, conf.get("QUEUE_NAME_PREFIX"))
+
+
+@lru_cache(maxsize=4096)
+def _full_queue_name(job_name: str, name: str, prefix: str) -> str:
+    """``prefix`` is only part of the cache's key."""
+    return with_prefix(checked(job_name, "queue_name", checked_queue_name, name))
 
 
 def priority_of(job: "ApplicationJob") -> int:
     priority = job.priority() if callable(job.priority) else job.priority
+    if type(priority) is int and priority in PRIORITIES:
+        return priority
     return checked(job.job_name, "priority", checked_priority, 0 if priority is None else priority)
 
 
@@ -113,8 +124,8 @@ def write(job: "ApplicationJob") -> Payload:
     return {**(job._payload or build(job)), "provider_job_id": job.provider_job_id}
 
 
-def write_time(moment: datetime | None) -> str | None:
-    return None if moment is None else moment.isoformat().replace("+00:00", "Z")
+def write_time(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
 
 
 def mark_as_having_a_record(payload: Payload) -> None:
@@ -128,24 +139,31 @@ def parse(data: object) -> Payload:
         fields = json.loads(data) if isinstance(data, (str, bytes)) else data
     except (ValueError, RecursionError) as error:
         raise MalformedJob(f"The payload is not JSON: {error}") from None
-    if not isinstance(fields, Mapping) or not fields.get("job_class"):
+    if not isinstance(fields, (dict, Mapping)) or not fields.get("job_class"):
         raise MalformedJob("The payload is not a job: it has no job_class.")
-    for name, expected in _FIELD_TYPES.items():
-        value = fields.get(name)
-        if value is None:
-            continue
-        if type(value) is not expected or expected is int and value not in _STORABLE_INTEGERS:
-            raise MalformedJob(f"The payload is not a job: its {name} is not valid.")
-    if not 0 <= (fields.get("executions") or 0) <= _MOST_EXECUTIONS:
-        raise MalformedJob("The payload is not a job: its executions is not valid.")
-    payload = dict(fields)
-    payload["job_id"] = fields.get("job_id") or str(uuid.uuid4())
+    _check_types(*map(type, map(fields.get, _FIELD_TYPES)))
+    for name, allowed in _INTEGER_FIELDS:
+        if (value := fields.get(name)) and value not in allowed:
+            raise _invalid(name)
+    payload = {**fields}
+    payload["job_id"] = fields.get("job_id") or ids.new_id()
     payload["queue_name"] = fields.get("queue_name") or "default"
     payload["priority"] = fields.get("priority") or 0
     payload["arguments"] = fields.get("arguments") or []
     payload["executions"] = fields.get("executions") or 0
     payload["exception_executions"] = fields.get("exception_executions") or {}
     return payload
+
+
+@lru_cache(maxsize=256)
+def _check_types(*types: type) -> None:
+    for (name, expected), found in zip(_FIELD_TYPES.items(), types):
+        if found not in (expected, type(None)):
+            raise _invalid(name)
+
+
+def _invalid(name: str) -> MalformedJob:
+    return MalformedJob(f"The payload is not a job: its {name} is not valid.")
 
 
 def read(payload: Payload, cls: type["ApplicationJob"] | None = None) -> "ApplicationJob":
@@ -207,10 +225,10 @@ def require_fitting_arguments(job: "ApplicationJob") -> None:
 
 def load_arguments(job: "ApplicationJob") -> tuple[tuple[Any, ...], dict[str, Any]]:
     """Decode ``args`` and ``kwargs`` together, so that their records share queries."""
-    positional, keywords = split_keywords(of(job)["arguments"])
-    args, kwargs = _decode(job, [positional, keywords])
+    args = _decode(job, encoded := of(job)["arguments"])
+    kwargs = {} if split_keywords(encoded)[1] is None else args.pop()
     loaded = vars(job)
-    return loaded.setdefault("args", tuple(args)), loaded.setdefault("kwargs", kwargs or {})
+    return loaded.setdefault("args", tuple(args)), loaded.setdefault("kwargs", kwargs)
 
 
 def load_metadata(job: "ApplicationJob") -> dict[str, Any]:

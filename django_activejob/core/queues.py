@@ -1,6 +1,6 @@
 """What a queue's name and a priority may be."""
+import fnmatch
 import re
-from fnmatch import fnmatchcase
 from numbers import Integral
 
 from django_activejob import conf
@@ -60,10 +60,11 @@ class QueuePattern:
         self.text = text if text.startswith("*") else with_prefix(text)
         self.prefix, wildcard, _ = self.text.partition("*")
         self.has_wildcard = bool(wildcard)
+        self._match = re.compile(fnmatch.translate(re.sub(r"[?\[]", r"[\g<0>]", self.text))).match
 
     def matches_a_brokers_own(self, name: str) -> bool:
         """A queue that the broker's settings declare need not have the prefix."""
         return self.matches(name) or self.matches(with_prefix(name))
 
     def matches(self, name: str) -> bool:
-        return fnmatchcase(name, re.sub(r"[?\[]", r"[\g<0>]", self.text))
+        return bool(self._match(name))

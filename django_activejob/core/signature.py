@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 def check_arguments(job: "ApplicationJob") -> None:
-    check_call(type(job), len(job.args), tuple(job.kwargs))
+    cls = type(job)
+    _check_call(cls, getattr(cls, "perform", None), len(job.args), tuple(job.kwargs))
 
 
 def check_call(cls: Any, count: int, keywords: tuple[str, ...]) -> None:
@@ -120,6 +121,12 @@ def named(cls: type, args: Sequence[Any]) -> Iterator[tuple[str | None, Any]]:
     """Each positional argument with the parameter that takes it, or None if that is unknown."""
     names, rest = _positional_names(cls, getattr(cls, "perform", None)) if args else ((), None)
     return zip(chain(names, repeat(rest)), args)
+
+
+@lru_cache(maxsize=1024)
+def labels(cls: type, count: int) -> tuple[str, ...]:
+    """What an error calls each of so many positional arguments."""
+    return tuple(f"argument {name or place}" for name, place in named(cls, range(1, count + 1)))
 
 
 @lru_cache(maxsize=1024)

@@ -5,12 +5,14 @@ from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_activejob import conf
+from django_activejob.core.locals import values_of
 from django_activejob.errors import EnqueueError
 
 
 def open_transactions() -> list[BaseDatabaseWrapper]:
     """The connections of this thread that are in a transaction."""
-    return [each for each in connections.all() if is_in_transaction(each)]
+    used = values_of(connections._connections).values()  # type: ignore[attr-defined]
+    return [each for each in used if is_in_transaction(each)]
 
 
 def is_in_transaction(connection: Any) -> bool:
