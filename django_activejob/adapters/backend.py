@@ -2,25 +2,26 @@
 
 A broker that is down holds up only its own jobs.
 """
+import time
 from contextlib import suppress
-from typing import Any, Callable, Collection, NamedTuple, Sequence
+from typing import Any, Callable, Collection, Sequence
 
 from django_activejob.adapters import dispatching
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.choice import adapters_in_use, brokers_in_use, runs_from_rows
 from django_activejob.adapters.database import claiming, recovery
 from django_activejob.adapters.database.source import DatabaseSource
-from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.sources import Source, SourceQueue
+from django_activejob.adapters.watching import Watch
 from django_activejob.core.queues import QueuePattern
 from django_activejob.errors import BrokerUnavailable
 
-
-class Claim(NamedTuple):
-    ticket: int
-    queue: SourceQueue
-    item: Any
+# Each with the queue that it is from.
+Claim = tuple[SourceQueue, Any]
+Result = tuple[SourceQueue, Any]
+# Takes seconds and sockets. It ends when one has data, and says if it was ended on purpose.
+Sleep = Callable[[float, Sequence[Any]], bool]
 
 
 class Backend:
@@ -66,24 +67,28 @@ class Backend:
 
 
 class Queue:
-    """One worker process's view of the jobs. Only ``run`` is called from the jobs' threads."""
+    """One worker process's view of the jobs, for its clerk."""
 
     def __init__(self, backend: Backend, worker: int) -> None:
         self._backend, self._worker = backend, worker
         self._queues = [source.queue_of(worker) for source in backend.sources]
         self._database = self._queues[-1]
+        self._watches = [Watch(queue, backend.patterns) for queue in self._queues]
 
     def fetch(self, limit: int) -> list[Claim]:
         """Of the first pattern that has any. Raises if there is none, and a broker is down."""
-        self._queues.append(self._queues.pop(0))  # They take turns to go first.
-        outage = None
+        self._watches.append(self._watches.pop(0))  # They take turns to go first.
+        began, outage = time.monotonic(), None
+        due = [watch for watch in self._watches if watch.is_due]
         for pattern in self._backend.patterns:
-            for queue in self._queues:
+            for watch in due:
                 try:
-                    if items := queue.fetch(pattern, limit):
-                        return [Claim(item.ticket, queue, item) for item in items]
+                    if items := watch.fetch(pattern, limit):
+                        return [(watch.queue, item) for item in items]
                 except BrokerUnavailable as error:
                     outage = error
+        for watch in due:
+            watch.note_none(looked_at=began)
         if outage:
             raise outage
         return []
@@ -91,17 +96,27 @@ class Queue:
     def fetch_suspect(self) -> list[Claim]:
         """At most one of the jobs that have to run alone. ``fetch`` gives none of them."""
         items = claiming.claim_suspect(self._backend.patterns, self._worker)
-        return [Claim(item.ticket, self._database, item) for item in items]
+        return [(self._database, item) for item in items]
+
+    def wait(self, seconds: float, sleep: Sleep, wants_jobs: bool) -> bool:
+        """Returns whether a notice has come. That cuts the wait short if jobs are wanted."""
+        until, is_over = time.monotonic() + seconds, False
+        heeded = self._watches if wants_jobs else []
+        has_news = False
+        while True:
+            has_news |= any([watch.has_news() for watch in self._watches])
+            if is_over or has_news and wants_jobs or (left := until - time.monotonic()) <= 0:
+                return has_news
+            sockets = [socket for watch in heeded if (socket := watch.socket())]
+            is_over = sleep(min([left, *(watch.check_in for watch in heeded)]), sockets)
 
     def catch_up(self) -> bool:
         """Bring due jobs on without waiting for the supervisor, and say if any are on their way."""
+        for watch in self._watches:
+            watch.make_due()
         return dispatching.catch_up() or any([each.catch_up() for each in self._backend.brokers])
 
-    def run(self, claim: Claim, runner: Runner) -> tuple[SourceQueue, Any] | None:
-        result = claim.queue.run(claim.item, runner)
-        return None if result is None else (claim.queue, result)
-
-    def acknowledge(self, batch: Sequence[tuple[SourceQueue, Any]]) -> None:
+    def acknowledge(self, batch: Sequence[Result]) -> None:
         for queue in self._queues:
             if results := [result for origin, result in batch if origin is queue]:
                 queue.acknowledge(results)

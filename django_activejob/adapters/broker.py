@@ -1,14 +1,16 @@
 """The base of the adapters that hand due jobs to a broker, and keep all others in the database."""
+import asyncio
+import os
 from datetime import datetime
 from importlib import import_module
 from typing import Any, Iterator, Sequence
 
 from django.core.checks import CheckMessage
-from django.core.exceptions import ImproperlyConfigured
-from django.utils.asyncio import async_unsafe
+from django.core.exceptions import ImproperlyConfigured, SynchronousOnlyOperation
 from django.utils.functional import cached_property
 
-from django_activejob.adapters.routes import GuardedRoute, Route
+from django_activejob.adapters.guarding import GuardedRoute
+from django_activejob.adapters.routes import Route
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.queues import QueuePattern
 
@@ -42,8 +44,10 @@ class BrokerAdapter:
         job.scheduled_at = when
         self.enqueue_all([job])
 
-    @async_unsafe  # It may need the database, and should not first say so in an outage.
     def enqueue_all(self, jobs: Sequence[ApplicationJob]) -> None:
+        # It may need the database, and should not first say so in an outage.
+        if asyncio._get_running_loop() and not os.environ.get("DJANGO_ALLOW_ASYNC_UNSAFE"):
+            raise SynchronousOnlyOperation
         self._outbox.accept(self, jobs)
 
     def route_of(self, job: ApplicationJob) -> Route:

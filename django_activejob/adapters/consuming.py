@@ -6,7 +6,7 @@ from typing import Any, Callable, TypeVar
 
 from django import db
 
-from django_activejob.adapters import delivery, receipts
+from django_activejob.adapters import adoption, delivery, receipts
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.database import recovery
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
@@ -34,7 +34,9 @@ def execute(data: Any, write: Callable[[Callable[[], Any]], Any] = lambda step: 
         outcome = delivery.run(job, store, runner)
         outcome = None if outcome and delivery.is_plain_finish(outcome) else outcome
     elif record := write(lambda: _start(job)):
-        store = delivery.store_through(Hold(record.pk, JobRecord.ELSEWHERE, job.executions))
+        store = partial(
+            receipts.store_through, Hold(record.pk, JobRecord.ELSEWHERE, job.executions)
+        )
         verdict = recovery.verdict_on(record.deaths, record.counters)
         outcome = delivery.run_unless(verdict, job, store, runner)
     else:
@@ -62,7 +64,7 @@ def patiently(step: Callable[[], T]) -> T:
 
 def _into_a_new_row(job: ApplicationJob, data: Any) -> Callable[[Receipt], bool]:
     text = receipts.as_text(data) if type(job._load_error) is MalformedJob else None
-    return partial(receipts.store_in_new_row, dict(payloads.of(job)), text=text)
+    return partial(adoption.store, dict(payloads.of(job)), text=text)
 
 
 def _start(job: ApplicationJob) -> JobRecord | None:

@@ -3,10 +3,9 @@ import math
 from functools import partial
 from typing import Any, Callable, NamedTuple
 
-from django_activejob.adapters import receipts
 from django_activejob.adapters.atomic import perform_atomically
 from django_activejob.adapters.connections import ThreadConnections
-from django_activejob.adapters.receipts import Hold, Store
+from django_activejob.adapters.receipts import Store
 from django_activejob.core import events, execution, receiving
 from django_activejob.core.execution import Performer, perform_with_callbacks
 from django_activejob.core.job import ApplicationJob
@@ -27,9 +26,7 @@ def run(job: ApplicationJob, store: Store, runner: Runner) -> Outcome | None:
     """The outcome, for the caller to store. None means that another run has the job."""
     runner.connections.before_job()
     try:
-        return receiving.run(
-            job, partial(runner.connections.guard, partial(_perform, store, runner))
-        )
+        return receiving.run(job, partial(runner.connections.guard, _performer(job, store, runner)))
     except Superseded:
         events.warn(job, "superseded", "Rolled back %s: another run of it came first")
         return None
@@ -50,20 +47,24 @@ def run_unless(
         runner.connections.after_job()
 
 
-def store_through(hold: Hold) -> Store:
-    return lambda receipt: bool(receipts.store([(hold, receipt)]))
-
-
 def is_plain_finish(outcome: Outcome) -> bool:
     return outcome.state is State.FINISHED and not outcome.job.track_status
 
 
-def _perform(store: Store, runner: Runner, job: ApplicationJob) -> Any:
+def _performer(job: ApplicationJob, store: Store, runner: Runner) -> Performer:
     perform: Performer = perform_with_callbacks
     if job.timeout is not None:
         perform = partial(_perform_in_time, runner)
+    if job.atomic:
+        perform = partial(perform_atomically, perform, store)
+    if job.timeout is not None:
+        perform = partial(_until_stopped, perform, runner)
+    return perform
+
+
+def _until_stopped(perform: Performer, runner: Runner, job: ApplicationJob) -> Any:
     try:
-        return perform_atomically(perform, store, job) if job.atomic else perform(job)
+        return perform(job)
     finally:
         runner.note_deadline(math.inf)  # Only now, so that no on_commit hook can hang for ever.
 

@@ -14,9 +14,10 @@ from django_activejob.adapters import dispatching, receipts
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.choice import adapter_of, runs_from_rows
 from django_activejob.adapters.database.claiming import Claim, claims_of, how_many_fit
+from django_activejob.adapters.guarding import GuardedRoute
 from django_activejob.adapters.leases import Lease
 from django_activejob.adapters.receipts import Hold, receipt_for
-from django_activejob.adapters.routes import WORKERS_PATIENCE, GuardedRoute, Route
+from django_activejob.adapters.routes import WORKERS_PATIENCE, Route
 from django_activejob.core import clock, payloads, receiving
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import UnreadableJob
@@ -49,7 +50,11 @@ class Dispatcher:
             refused = JobRecord.objects.filter(state=State.QUEUED, worker=JobRecord.REFUSED)
             refused.update(worker=JobRecord.UNSENT, leased_until=None)
             self._is_new = False
-        found = dispatching.queue_due_jobs() + self._fill_outbox()
+        rows = dispatching.glance()
+        found = dispatching.queue_due_jobs() if rows.are_due else 0
+        found += self._fill_outbox() if found or rows.are_queued else 0
+        if not (found or rows.are_unsent):
+            return False
         lease = Lease(WORKERS_PATIENCE)
         claims, passing = _lease_rows(lease)
         by_route: dict[Route, list[ApplicationJob]] = defaultdict(list)

@@ -1,14 +1,18 @@
 """Move rows from waiting to queued when their time comes, and on to their adapter's outbox."""
-from typing import Callable
+from typing import Callable, NamedTuple
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Q
 
 from django_activejob.adapters.choice import adapters_in_use, runs_from_rows
+from django_activejob.adapters.database import notices
+from django_activejob.adapters.database.dialects import glance_for
 from django_activejob.core import clock, registry
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.errors import UnreadableJob
 from django_activejob.models import JobRecord, State
+from django_activejob.models.base import job_connection
+from django_activejob.models.fields import time_for_column
 from django_activejob.models.locking import locked
 
 ROWS_PER_PASS = 900  # Old SQLite takes 999 parameters.
@@ -21,6 +25,24 @@ def is_due() -> Q:
     return Q(state__in=waits, finished_at=None, scheduled_at__lte=clock.now())
 
 
+class Glance(NamedTuple):
+    """Whether there are any rows that..."""
+
+    are_due: bool
+    are_queued: bool
+    are_unsent: bool
+
+
+def glance() -> Glance:
+    """One statement, which is all that an idle dispatcher needs."""
+    connection = job_connection()
+    now = time_for_column(clock.now(), connection)
+    with connection.cursor() as cursor:
+        cursor.execute(glance_for(connection.vendor), [now, now])
+        retrying, scheduled, queued, unsent = map(bool, cursor.fetchone())
+    return Glance(retrying or scheduled, queued, unsent)
+
+
 def queue_due_jobs() -> int:
     """Returns how many it found, which is ROWS_PER_PASS when there may be more."""
     # The order is the index's, which keeps a planner from scanning the table.
@@ -28,6 +50,8 @@ def queue_due_jobs() -> int:
     if pks := list(in_order.values_list("pk", flat=True)[:ROWS_PER_PASS]):
         with locked(JobRecord, pks, is_due()) as rows:
             rows.update(state=State.QUEUED)
+        if any(map(runs_from_rows, adapters_in_use())):
+            notices.announce(job_connection())
     return len(pks)
 
 

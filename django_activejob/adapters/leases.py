@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from django_activejob.adapters.batching import batches
+from django_activejob.adapters.database import notices
 from django_activejob.adapters.receipts import as_uuid
 from django_activejob.adapters.routes import Jobs, Route, Unsent, send_along
+from django_activejob.batching import batches
 from django_activejob.core import clock, payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.models import Attempt, JobRecord
@@ -32,13 +33,15 @@ class Lease:
 
     def send(self, route: Route, jobs: Jobs) -> Unsent | None:
         """Send leased jobs, and note in their rows that they were. The unsent stay leased."""
-        return send_along(route, jobs, self._patience, self._still_holds, self._note_as_sent)
+        return send_along(route, jobs, self._patience, sender=self)
 
     def release(self, jobs: Jobs) -> None:
         self._write(f"UPDATE {_TABLE} SET leased_until = NULL", jobs)
 
     def hand_to_the_database_queue(self, jobs: Jobs) -> None:
         self._write(f"UPDATE {_TABLE} SET worker = NULL", jobs)
+        if jobs:
+            notices.announce(job_connection())
 
     def set_aside(self, unsent: Unsent, rest: timedelta) -> None:
         """The refused rest longer, so that one which is at fault does not hold up the others."""
@@ -48,11 +51,7 @@ class Lease:
                 worker=JobRecord.REFUSED, leased_until=clock.now() + wait, **why
             )
 
-    def _rows(self, jobs: Jobs) -> QuerySet:
-        held = JobRecord.objects.filter(worker=JobRecord.UNSENT, leased_until=self.until)
-        return held.filter(job_id__in=[job.job_id for job in jobs])
-
-    def _note_as_sent(self, jobs: Jobs) -> None:
+    def note_as_sent(self, jobs: Jobs) -> None:
         gone = [job for job in jobs if not _keeps_row(job)]
         if failed_here := [job for job in gone if job.executions]:  # Another program's.
             Attempt.objects.filter(record__in=self._rows(failed_here)).delete()
@@ -60,14 +59,18 @@ class Lease:
         kept = list(filter(_keeps_row, jobs))
         self._write(f"UPDATE {_TABLE} SET worker = {JobRecord.ELSEWHERE}", kept)
 
-    def _still_holds(self, jobs: Jobs) -> bool:
+    def may_go_on(self, jobs: Jobs, sent: int) -> bool:
         """If another sender has taken some, the others are left for it too."""
         if self.until - clock.now() > timedelta(seconds=self._patience) + LEAST_SPARE:
             return True
         until = self._fresh_end()
-        renewed = self._write(f"UPDATE {_TABLE} SET leased_until = %s", jobs, until)
+        renewed = self._write(f"UPDATE {_TABLE} SET leased_until = %s", jobs[sent:], until)
         self.until = until
-        return renewed == len(jobs)
+        return renewed == len(jobs) - sent
+
+    def _rows(self, jobs: Jobs) -> QuerySet:
+        held = JobRecord.objects.filter(worker=JobRecord.UNSENT, leased_until=self.until)
+        return held.filter(job_id__in=[job.job_id for job in jobs])
 
     def _fresh_end(self) -> datetime:
         return clock.now() + timedelta(seconds=self._patience) + SPARE

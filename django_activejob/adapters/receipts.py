@@ -3,27 +3,32 @@ import json
 import os
 import socket
 import uuid
-from datetime import datetime
 from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
 from django import db
-from django.db.models import F, Q
 
 from django_activejob.arguments import wire
 from django_activejob.arguments.encoding import Encoder
-from django_activejob.core import clock, events, payloads
+from django_activejob.core import clock, events
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
-from django_activejob.core.payloads import Payload
 from django_activejob.core.reports import Reporter
-from django_activejob.models import Attempt, JobRecord
-from django_activejob.models.base import job_transaction
+from django_activejob.models import Attempt, JobRecord, bulk
+from django_activejob.models.base import job_connection, job_transaction
+from django_activejob.models.fields import time_for_column
 
 T = TypeVar("T")
 
 _NO_ERROR = {"error_class": "", "error_message": "", "counters": "", "deaths": None}
+_FINISH = f"""
+    UPDATE {JobRecord._meta.db_table}
+    SET state = 'finished', executions = executions + 1, finished_at = %s, worker = NULL,
+        error_class = '', error_message = '', counters = '', deaths = NULL
+    WHERE id IN ({{ids}}) AND worker = %s
+"""
 _TEXTS = ("error_class", "error_message", "traceback")
 _COUNTERS = ("exception_executions", "unreadable_since")
+_dumps = json.JSONEncoder(default=repr, skipkeys=True, separators=(",", ":")).encode
 
 
 class Hold(NamedTuple):
@@ -86,55 +91,33 @@ def receipt_for(outcome: Outcome) -> Receipt:
 
 def store(receipts: Sequence[tuple[Hold, Receipt]]) -> int:
     """Returns how many of the rows were still held."""
-    stored, attempts = 0, []
     with job_transaction():
-        for hold, receipt in receipts:
-            if JobRecord.objects.filter(**hold._asdict()).update(**receipt.changes):
-                stored += 1
-                if receipt.attempt:
-                    attempts.append(Attempt(record_id=hold.pk, **receipt.attempt))
-        Attempt.objects.bulk_create(attempts, batch_size=20)
-    return stored
+        failures = [(hold, receipt.attempt) for hold, receipt in receipts if receipt.attempt]
+        held = _still_held([hold.pk for hold, _ in failures]) if failures else set()
+        attempts = [{"record_id": hold.pk, **attempt} for hold, attempt in failures if hold in held]
+        bulk.insert(Attempt, attempts)
+        changes = [
+            bulk.Change(pk, {"worker": worker, "executions": executions}, receipt.changes)
+            for (pk, worker, executions), receipt in receipts
+        ]
+        return bulk.update(JobRecord, changes)
+
+
+def store_through(hold: Hold, receipt: Receipt) -> bool:
+    return bool(store([(hold, receipt)]))
+
+
+def _still_held(pks: Sequence[int]) -> set[tuple[int, ...]]:
+    rows = JobRecord.objects.filter(pk__in=pks).select_for_update()
+    return set(rows.values_list(*Hold._fields))
 
 
 def store_plain_finishes(pks: Sequence[int], worker: int) -> None:
     """One statement for all the jobs that just succeeded and keep no result."""
-    JobRecord.objects.filter(pk__in=pks, worker=worker).update(
-        **_NO_ERROR,
-        state=State.FINISHED,
-        executions=F("executions") + 1,
-        finished_at=clock.now(),
-        worker=None,
-    )
-
-
-def store_in_new_row(payload: Payload, receipt: Receipt, text: str | None = None) -> bool:
-    """For a job that came from a broker with no row. False if another delivery came first.
-
-    ``text`` is what was delivered, if that was no payload.
-    """
-    now, job_id = clock.now(), as_uuid(payload["job_id"])
-    row = {
-        "job_class": payload["job_class"],
-        "queue_name": payload["queue_name"],
-        "priority": payload["priority"],
-        "executions": payload["executions"],
-        "payload": as_text(payload) if text is None else text,
-        "enqueued_at": _enqueued_at(payload) or now,
-        "scheduled_at": now,
-        **receipt.changes,
-    }
-    # Its sender may still have a row for it, which it is about to delete or to send again.
-    is_senders = Q(worker__lt=JobRecord.ELSEWHERE, executions=0, deaths=None)
-    with job_transaction():
-        while True:
-            record, is_ours = JobRecord.objects.get_or_create(job_id=job_id, defaults=row)
-            found = JobRecord.objects.filter(pk=record.pk)
-            is_ours = is_ours or bool(found.filter(is_senders).update(**receipt.changes))
-            if is_ours and receipt.attempt:
-                Attempt.objects.create(record=record, **receipt.attempt)
-            if is_ours or found.select_for_update().values_list("pk"):
-                return is_ours
+    connection = job_connection()
+    with connection.cursor() as cursor:
+        statement = _FINISH.format(ids=", ".join(map(str, pks)))
+        cursor.execute(statement, [time_for_column(clock.now(), connection), worker])
 
 
 def in_any_encoding(write: Callable[[Callable[[Receipt], Receipt]], T]) -> T:
@@ -150,14 +133,7 @@ def as_text(data: Any) -> str:
         return data.decode(errors="backslashreplace")
     if isinstance(data, str):
         return data
-    return json.dumps(data, default=repr, skipkeys=True, separators=(",", ":"))
-
-
-def _enqueued_at(payload: Payload) -> datetime | None:
-    try:
-        return payloads.read_time(payload.get("enqueued_at"))
-    except (ValueError, OverflowError):
-        return None
+    return _dumps(data)
 
 
 def as_uuid(job_id: str) -> uuid.UUID:

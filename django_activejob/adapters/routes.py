@@ -1,17 +1,7 @@
 """The way from a sender to one broker."""
-import contextvars
-import threading
-from collections import deque
-from concurrent.futures import Future, wait
-from contextlib import suppress
-from functools import partial
-from typing import Any, Callable, Iterator, NamedTuple, Protocol, Sequence
+from typing import Callable, Iterator, NamedTuple, Protocol, Sequence
 
-from django import db
-
-from django_activejob.adapters.breaker import Breaker
 from django_activejob.core import clock
-from django_activejob.core.calling import call
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import BrokerUnavailable
 
@@ -46,55 +36,33 @@ class Unsent(NamedTuple):
         return [*self.refused, *self.untried]
 
 
+class Sender(Protocol):
+    """One who keeps rows for the jobs."""
+
+    def may_go_on(self, jobs: Jobs, sent: int) -> bool:
+        """Asked before each request."""
+
+    def note_as_sent(self, jobs: Jobs) -> None:
+        ...
+
+
 def is_early(job: ApplicationJob) -> bool:
     return job.scheduled_at is not None and job.scheduled_at > clock.now()
 
 
 def send_along(
-    route: Route,
-    jobs: Jobs,
-    patience: float,
-    may_go_on: Callable[[Jobs], bool] = lambda jobs: True,
-    note_as_sent: Callable[[Jobs], None] = lambda jobs: None,
+    route: Route, jobs: Jobs, patience: float, sender: Sender | None = None
 ) -> Unsent | None:
-    """In order, until a request fails. ``may_go_on`` is asked before each, about those left."""
-    left = deque(jobs)
+    """In order, until a request fails."""
+    sent = 0
     for parcel in route.parcels(jobs):
-        if not may_go_on(left):
+        if sender and not sender.may_go_on(jobs, sent):
             break
-        for _ in parcel.jobs:
-            left.popleft()
+        sent += len(parcel.jobs)
         try:
             parcel.send(patience)
         except BrokerUnavailable as error:
-            return Unsent(parcel.jobs, left, error)
-        note_as_sent(parcel.jobs)
+            return Unsent(parcel.jobs, jobs[sent:], error)
+        if sender:
+            sender.note_as_sent(parcel.jobs)
     return None
-
-
-class GuardedRoute:
-    """For a client that may block for ever: it sends on a thread that can be left behind."""
-
-    def __init__(self, name: str, send: Callable[[ApplicationJob], Any]) -> None:
-        self._send, self._breaker = send, Breaker(name)
-
-    def parcels(self, jobs: Jobs) -> Iterator[Parcel]:
-        for job in jobs:
-            yield Parcel([job], partial(self._breaker.call, self._send_in_time, job))
-
-    def _send_in_time(self, job: ApplicationJob, patience: float) -> None:
-        sent: Future[None] = Future()
-        work = partial(contextvars.copy_context().run, self._send_and_tell, job, sent)
-        threading.Thread(target=work, name="job sender", daemon=True).start()
-        if wait([sent], patience).not_done:
-            raise TimeoutError(f"No answer came in {patience:g} s.")
-        sent.result()
-
-    def _send_and_tell(self, job: ApplicationJob, sent: "Future[None]") -> None:
-        try:
-            call(self._send, job)
-            sent.set_result(None)
-        except Exception as error:
-            sent.set_exception(error)
-        with suppress(db.Error):
-            db.connections.close_all()

@@ -4,6 +4,7 @@ The worker does not look inside results, and reads only the ``ticket`` of a clai
 than zero, which a supervisor can see even when the process that holds the claim is stuck or dead.
 A row's is its key, and all others are negative.
 """
+import math
 from datetime import datetime
 from typing import Any, Collection, NamedTuple, Protocol, Sequence
 
@@ -18,8 +19,33 @@ class QueueDepth(NamedTuple):
     oldest_due_at: datetime | None  # None if the entry does not say.
 
 
+class Notices:
+    """How a source tells a worker process that it has jobs. This base never does."""
+
+    check_every = math.inf  # For those that come through no socket.
+
+    @property
+    def are_reliable(self) -> bool:
+        """Whether nearly every job brings one, at present."""
+        return False
+
+    def listen(self) -> None:
+        """Called before each look, and may raise as a fetch does."""
+
+    def socket(self) -> Any:
+        """One that can be read when a notice has come."""
+
+    def have_come(self, patterns: Sequence[QueuePattern]) -> bool:
+        """Since the last call, for these queues. It neither waits nor raises."""
+        return False
+
+
 class SourceQueue(Protocol):
     """One worker process's view of the jobs. Only ``run`` is called from the jobs' threads."""
+
+    @property
+    def notices(self) -> Notices:
+        ...
 
     def fetch(self, pattern: QueuePattern, limit: int) -> Sequence[Any]:
         ...

@@ -4,6 +4,7 @@ from asyncio import _get_running_loop
 from typing import Any
 
 from asgiref.sync import SyncToAsync
+from django.db import connections
 
 
 def values_of(local: Any) -> dict[str, Any]:
@@ -15,3 +16,8 @@ def values_of(local: Any) -> dict[str, Any]:
     stands_for_a_task = _get_running_loop() or thread in SyncToAsync.launch_map
     values = None if stands_for_a_task else thread.__dict__.get(local._attr_name)
     return local._get_storage() if values is None else values
+
+
+def used_connections() -> dict[str, Any]:
+    """The caller's, by alias. Unlike ``connections.all()``, it makes none."""
+    return values_of(connections._connections)  # type: ignore[attr-defined]

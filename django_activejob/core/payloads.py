@@ -1,5 +1,4 @@
 """A job as the hash that ActiveJob puts on the wire, and back."""
-import json
 import secrets
 from collections.abc import Mapping
 from datetime import datetime
@@ -14,7 +13,12 @@ from django_activejob.arguments.masking import entries_of, text_of
 from django_activejob.arguments.times import parse_datetime
 from django_activejob.core import clock, ids, locale, registry, signature
 from django_activejob.core.options import checked, checked_metadata
-from django_activejob.core.queues import PRIORITIES, checked_priority, checked_queue_name, with_prefix
+from django_activejob.core.queues import (
+    PRIORITIES,
+    checked_priority,
+    checked_queue_name,
+    with_prefix,
+)
 from django_activejob.errors import ActiveJobError, EnqueueError, MalformedJob, UnreadableJob
 from django_activejob.text import class_path
 
@@ -52,10 +56,13 @@ _FIELD_TYPES = {
     FOREIGN_ENTRY: str,
 }
 
+_class_path = lru_cache(maxsize=1024)(class_path)
+
 
 def build(job: "ApplicationJob") -> Payload:
     """Serialize a new job, with the language and zone of this moment."""
-    cls, encoder = type(job), Encoder(job.job_name)
+    cls: Any = type(job)
+    encoder = Encoder(job.job_name)
     arguments = list(map(encoder.encode, job.args, signature.labels(cls, len(job.args))))
     if job.kwargs:
         arguments.append(encoder.encode_keywords(job.kwargs))
@@ -76,7 +83,7 @@ def build(job: "ApplicationJob") -> Payload:
     }
     if job.metadata != {}:
         payload["metadata"] = encode_metadata(job, encoder)
-    if job.job_name != class_path(cls):
+    if job.job_name != _class_path(cls):
         payload["job_module"] = cls.__module__
     return payload
 
@@ -136,7 +143,8 @@ def mark_as_having_a_record(payload: Payload) -> None:
 def parse(data: object) -> Payload:
     """Check the shape of what was delivered, and fill in what a sender may leave out."""
     try:
-        fields = json.loads(data) if isinstance(data, (str, bytes)) else data
+        text = data.decode() if isinstance(data, bytes) else data
+        fields = wire.loads(text) if isinstance(text, str) else text
     except (ValueError, RecursionError) as error:
         raise MalformedJob(f"The payload is not JSON: {error}") from None
     if not isinstance(fields, (dict, Mapping)) or not fields.get("job_class"):

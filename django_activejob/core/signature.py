@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def check_arguments(job: "ApplicationJob") -> None:
-    cls = type(job)
+    cls: Any = type(job)
     _check_call(cls, getattr(cls, "perform", None), len(job.args), tuple(job.kwargs))
 
 

@@ -1,18 +1,16 @@
 """Follow the caller's open transactions, on every alias, to their commit or rollback."""
 from typing import Any, Callable, Iterable, Sequence
 
-from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_activejob import conf
-from django_activejob.core.locals import values_of
+from django_activejob.core.locals import used_connections
 from django_activejob.errors import EnqueueError
 
 
 def open_transactions() -> list[BaseDatabaseWrapper]:
     """The connections of this thread that are in a transaction."""
-    used = values_of(connections._connections).values()  # type: ignore[attr-defined]
-    return [each for each in used if is_in_transaction(each)]
+    return [each for each in used_connections().values() if is_in_transaction(each)]
 
 
 def is_in_transaction(connection: Any) -> bool:

@@ -4,10 +4,12 @@ from typing import Any
 from django.db import connections, models, transaction
 
 from django_activejob import conf
+from django_activejob.core.locals import used_connections
 
 
 def job_connection() -> Any:
-    return connections[conf.get("DATABASE")]
+    alias = conf.get("DATABASE")
+    return used_connections().get(alias) or connections[alias]
 
 
 def job_transaction() -> transaction.Atomic:

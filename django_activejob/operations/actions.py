@@ -3,10 +3,11 @@ from typing import Callable
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from django_activejob.adapters.database import notices
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.models import Attempt, JobRecord, State
-from django_activejob.models.base import job_transaction
+from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.text import counted, one_line
 
 _WAITING = (State.SCHEDULED, State.RETRYING)
@@ -50,6 +51,7 @@ def retry(records: QuerySet, by: str, seen_up_to: int | None = None) -> int:
         with job_transaction():
             early = batch.filter(state__in=_WAITING).update(**now)
             again = batch.filter(state__in=_ENDED).update(**now, counters="")
+        notices.announce(job_connection())
         return early + again
 
     return _in_steps(records, Q(state__in=RETRYABLE), queue, f"{by} retried")

@@ -6,7 +6,7 @@ import secrets
 import time
 from typing import Any
 
-from django_activejob.adapters.backend import Queue
+from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.departure import Departure
 from django_activejob.core import clock
 from django_activejob.core.events import logger
@@ -76,14 +76,14 @@ class Child:
             self._was_killed = True
             kill_with_descendants(self.process.pid)
 
-    def take_back_claims(self, queue: Queue) -> None:
+    def take_back_claims(self, backend: Backend) -> None:
         """Release the jobs that it has not started, if a job holds the GIL so that it cannot."""
         desk = self.desk
         has_just_frozen = self._is_frozen and desk.void_before < desk.pulse_at
         if has_just_frozen and desk.held > len(self.running()):
             desk.void_before = math.inf  # A runner takes its seat first, and then looks at this.
         if desk.void_before == math.inf:
-            queue.release(keep={*self.running(), *desk.recent})
+            backend.queue_of(self.worker_id).release(keep={*self.running(), *desk.recent})
             desk.void_before = time.monotonic()
 
     def running(self) -> frozenset[int]:

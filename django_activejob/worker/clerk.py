@@ -2,26 +2,22 @@
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, Protocol, Sequence
+from typing import Any, Protocol, Sequence
 
-from django_activejob.adapters.backend import Queue
-from django_activejob.core.bell import Bell
+from django_activejob.adapters.backend import Claim, Queue
+from django_activejob.worker.buzzer import Buzzer
 from django_activejob.worker.outages import Outage
 
 # A batch is sized to take about this long, and what has ended is stored at least this often.
 BATCH_SECONDS = 0.04
-LARGEST_BATCH = 500
-UNSTARTED_FOR_AT_MOST = 1.0
+LARGEST_BATCH = 900  # Old SQLite takes 999 parameters.
+UNSTARTED_FOR_AT_MOST = 0.2
 SHORTEST_POLL, LONGEST_POLL = 0.005, 0.25
 # A claim that was given up for lost can still reach the server, long afterwards.
 RECONCILE_EVERY = 5.0
 
-
-class _Return(NamedTuple):
-    claim: Any
-    was_run: bool
-    result: Any = None
-    seconds: float = 0
+# A claim, its result and how long it ran, which is None if it did not.
+_Return = tuple[Claim, Any, float | None]
 
 
 class Shift(Protocol):
@@ -36,7 +32,7 @@ class Shift(Protocol):
     def may_leave(self) -> bool:
         ...
 
-    def fetch(self, limit: int) -> Sequence[Any]:
+    def fetch(self, limit: int) -> Sequence[Claim]:
         """From the queue, whichever jobs this process is to run."""
 
     def report_held(self, count: int) -> None:
@@ -54,9 +50,9 @@ class Clerk:
         # Shared with the runners. None in the first tells a runner to go home.
         self._unstarted: SimpleQueue[Any] = SimpleQueue()
         self._handed_in: list[_Return] = []
-        self._bell = Bell()
+        self._buzzer = Buzzer()
 
-        self._held: dict[int, Any] = {}  # Claims whose results are not stored yet, by id().
+        self._held: dict[int, Claim] = {}  # Claims whose results are not stored yet, by id().
         self._release_at = time.monotonic() + RECONCILE_EVERY
         self._spare = 0  # How many to claim beyond one for each idle runner.
         self._claimed_at = 0.0
@@ -64,17 +60,17 @@ class Clerk:
 
     # For the runners.
 
-    def next_claim(self) -> tuple[Any, float] | None:
+    def next_claim(self) -> tuple[Claim, float] | None:
         """Blocks until there is one, and tells when it was asked for. None means no more."""
         if self._unstarted.empty():
-            self._bell.ring()
+            self._buzzer.ring()
         return self._unstarted.get()
 
-    def hand_back(self, claim: Any) -> None:
-        self._handed_in.append(_Return(claim, was_run=False))
+    def hand_back(self, claim: Claim) -> None:
+        self._handed_in.append((claim, None, None))
 
-    def hand_in(self, claim: Any, result: Any, seconds: float) -> None:
-        self._handed_in.append(_Return(claim, True, result, seconds))
+    def hand_in(self, claim: Claim, result: Any, seconds: float) -> None:
+        self._handed_in.append((claim, result, seconds))
 
     # For its own thread.
 
@@ -117,27 +113,27 @@ class Clerk:
         may_leave = is_stored and not self._held and self._shift.may_leave()
         is_last_look = may_leave and not self._queue.catch_up()
         now = time.monotonic()
-        may_claim = self._idle_runners > 0 and self._shift.may_start(now)
+        may_claim = self._idle_runners > 0 and not is_stopping and self._shift.may_start(now)
         limit = min(self._idle_runners + self._spare, LARGEST_BATCH)
         self._share_out(self._shift.fetch(limit) if may_claim else [], asked_at=now)
         return is_last_look and may_claim and not self._held
 
     def _release_if_due(self) -> None:
         if time.monotonic() >= self._release_at:
-            is_done = self._queue.release(keep={claim.ticket for claim in self._held.values()})
+            is_done = self._queue.release(keep={item.ticket for _, item in self._held.values()})
             self._release_at = time.monotonic() + (RECONCILE_EVERY if is_done else LONGEST_POLL)
 
     def _store_results(self) -> None:
         """They stay on the pile until they are stored, so an outage loses none."""
         returns = self._handed_in[:]
-        if ran := [each for each in returns if each.was_run]:
-            self._queue.acknowledge([each.result for each in ran if each.result is not None])
-            self._size_next_batch([each.seconds for each in ran])
-        if len(ran) < len(returns):
+        if durations := [seconds for _, _, seconds in returns if seconds is not None]:
+            self._queue.acknowledge([(claim[0], result) for claim, result, _ in returns if result])
+            self._size_next_batch(durations)
+        if len(durations) < len(returns):
             self._release_at = 0
         del self._handed_in[: len(returns)]
-        for each in returns:
-            del self._held[id(each.claim)]
+        for claim, _, _ in returns:
+            del self._held[id(claim)]
 
     def _size_next_batch(self, durations: list[float]) -> None:
         """Quick jobs earn larger batches step by step, so a few cannot hoard the slow ones."""
@@ -145,10 +141,10 @@ class Clerk:
         fitting = int(BATCH_SECONDS / typical * self._threads)
         self._spare = min(fitting, max(self._spare, 2 * len(durations)))
 
-    def _share_out(self, claims: Sequence[Any], asked_at: float) -> None:
+    def _share_out(self, claims: Sequence[Claim], asked_at: float) -> None:
         self._shift.report_held(len(self._held) + len(claims))
+        self._held.update(zip(map(id, claims), claims))
         for claim in claims:
-            self._held[id(claim)] = claim
             self._unstarted.put((claim, asked_at))
         if claims:
             self._claimed_at, self._poll = time.monotonic(), SHORTEST_POLL
@@ -167,4 +163,5 @@ class Clerk:
             timeout = BATCH_SECONDS
         else:
             timeout = self._poll if self._idle_runners > 0 else LONGEST_POLL
-        self._bell.wait(timeout)
+        if self._queue.wait(timeout, self._buzzer.wait, wants_jobs=self._idle_runners > 0):
+            self._poll = SHORTEST_POLL

@@ -6,7 +6,7 @@ from multiprocessing import Pipe
 from typing import Sequence
 
 from django_activejob.adapters import dispatching
-from django_activejob.adapters.backend import Backend, Queue
+from django_activejob.adapters.backend import Backend
 from django_activejob.processes import kill_descendants
 from django_activejob.worker.child import Child
 from django_activejob.worker.plan import Plan
@@ -37,7 +37,7 @@ class Consumer(Child):
         elif time.monotonic() > self._cut_short_at + GIVING_BACK_MAY_TAKE:
             super().kill()
 
-    def take_back_claims(self, queue: Queue) -> None:
+    def take_back_claims(self, backend: Backend) -> None:
         """It has none."""
 
 

@@ -14,7 +14,7 @@ from django_activejob.worker.child import Child
 from django_activejob.worker.plan import Plan
 from django_activejob.worker.routines import Chore
 
-PROMOTE_EVERY, SHOW_EVERY, TIDY_EVERY = 0.25, 1, 2
+PROMOTE_EVERY, SHOW_EVERY, TIDY_EVERY = 0.5, 2, 2
 
 
 class Liaison:

@@ -62,7 +62,7 @@ class WorkerProcess:
 
     def may_start(self, claimed_at: float) -> bool:
         is_leased = time.monotonic() < self._desk.lease_until
-        return is_leased and claimed_at > self._desk.void_before and not self.is_stopping()
+        return is_leased and claimed_at > self._desk.void_before and not self._desk.is_stopping
 
     def may_leave(self) -> bool:
         return self._desk.may_leave
@@ -99,19 +99,22 @@ class WorkerProcess:
 
     def _run_jobs(self, seat: Seat) -> None:
         runner = Runner(self._watched_connections(), partial(setattr, seat, "deadline"))
+        most_memory = self._post.plan.max_memory
         while (offer := self._clerk.next_claim()) is not None:
             claim, claimed_at = offer
+            source, item = claim
             self._forks.make_way()
-            seat.deadline, seat.ticket = math.inf, claim.ticket
+            seat.deadline, seat.ticket = math.inf, item.ticket
             if not self.may_start(claimed_at):
                 seat.ticket = 0
                 self._clerk.hand_back(claim)
                 continue
             began = time.perf_counter()
             self._shared_thread.before_job()
-            result = self._queue.run(claim, runner)
+            result = source.run(item, runner)
             self._recent[next(self._places_in_recent)], seat.ticket = seat.ticket, 0
-            self._stop_if_too_large()
+            if most_memory:
+                self._stop_if_larger_than(most_memory)
             self._clerk.hand_in(claim, result, time.perf_counter() - began)
 
     def _watched_connections(self) -> ThreadConnections:
@@ -120,9 +123,8 @@ class WorkerProcess:
         self._forks.watch(connections.lines)
         return connections
 
-    def _stop_if_too_large(self) -> None:
-        most = self._post.plan.max_memory
-        if most and (megabytes := _peak_megabytes()) > most:
+    def _stop_if_larger_than(self, most: int) -> None:
+        if (megabytes := _peak_megabytes()) > most:
             self._desk.outgrew, self._desk.is_stopping = megabytes, True
 
     def _is_orphan(self) -> bool:

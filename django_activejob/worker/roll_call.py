@@ -27,6 +27,10 @@ class RollCall:
         self._heartbeat = heartbeat
         self._sightings: dict[int, _Sighting] = {}
 
+    @property
+    def is_settled(self) -> bool:
+        return not (self.departures or self.expects_more or self.suspects)
+
     def take(self) -> None:
         cleared = [each for each in self.departures[:] if self._backend.recover(each)]
         for each in cleared:

@@ -1,4 +1,5 @@
 """The supervisor's threads, which do all of its work in the database."""
+import time
 from contextlib import ExitStack, contextmanager
 from typing import Callable, Iterator, Sequence
 
@@ -18,7 +19,7 @@ from django_activejob.worker.routines import Chore, Routine
 
 RECOVER_EVERY = 0.5
 RELIEVE_EVERY = 0.25
-DISPATCH_EVERY, DISPATCH_IN_A_BURST_EVERY = 0.25, 0.05
+DISPATCH_EVERY, DISPATCH_IN_A_BURST_EVERY = 0.5, 0.05
 
 
 class Staff:
@@ -31,8 +32,11 @@ class Staff:
         self._children, self._backend = children, backend
         self._heartbeat = Heartbeat(plan, children)
         self.roll_call = RollCall(self._backend, self._heartbeat)
+        self._call_the_roll_from = 0.0
         self._beat = Chore(self._heartbeat.beat, Periods().beat)
-        self._recover = Chore(self.roll_call.take, RECOVER_EVERY)
+        self._recover = Chore(
+            self.roll_call.take if plan.burst else self._call_the_roll, RECOVER_EVERY
+        )
         relieve = Chore(self._relieve_frozen_processes, RELIEVE_EVERY)
         self._prune = Chore(housekeeping.prune, housekeeping.PRUNE_EVERY)
         period = DISPATCH_IN_A_BURST_EVERY if plan.burst else DISPATCH_EVERY
@@ -89,6 +93,12 @@ class Staff:
         self.roll_call.departures.append(departure)
         self._keeper.hurry(self._recover)
 
+    def _call_the_roll(self) -> None:
+        """Less often while nothing is amiss."""
+        if not self.roll_call.is_settled or time.monotonic() >= self._call_the_roll_from:
+            self.roll_call.take()
+            self._call_the_roll_from = time.monotonic() + Periods().roll_call
+
     def _relieve_frozen_processes(self) -> None:
         for child in self._children():
-            child.take_back_claims(self._backend.queue_of(child.worker_id))
+            child.take_back_claims(self._backend)

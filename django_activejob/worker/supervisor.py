@@ -70,7 +70,7 @@ class Supervisor:
         self._staff.start()
         while self._children or not self._is_over():
             sentinels = [child.process.sentinel for child in self._children]
-            wait(sentinels, timeout=0.02 if self._plan.burst or self._stop_requests else 0.1)
+            wait(sentinels, timeout=0.02 if self._plan.burst or self._stop_requests else 0.25)
             for child in self._children:
                 child.review()
             self._collect_exits()
@@ -161,8 +161,7 @@ class Supervisor:
     def _brief_children(self) -> None:
         """A burst goes on while any process is at work, since its job may enqueue more."""
         roll_call = self._staff.roll_call
-        is_settled = not (roll_call.departures or roll_call.expects_more or roll_call.suspects)
-        is_burst_over = self._plan.burst and is_settled
+        is_burst_over = self._plan.burst and roll_call.is_settled
         is_burst_over &= not any(child.is_busy for child in self._children)
         # A broker's own worker cannot look in the database, so it leaves while ours still can.
         consumer_may_leave = is_burst_over and not self._consumer_place.expects_more

@@ -32,9 +32,9 @@ def test_each_job_ends_once_and_fails_only_after_three_deaths_alone(project):
         for worker, (step, size) in enumerate(steps + [("finish", JOBS)] * JOBS, start=1):
             queue = backend.queue_of(worker)
             claims = queue.fetch_suspect() or queue.fetch(size)
-            tickets = [claim.ticket for claim in claims]
+            tickets = [claim.ticket for _, claim in claims]
             assert len(claims) == 1 or suspected.isdisjoint(tickets)
-            results = [queue.run(claim, runner) for claim in claims]
+            results = [(source, source.run(claim, runner)) for source, claim in claims]
             if step == "release":
                 queue.release(keep=())
             elif step != "finish":

@@ -13,7 +13,8 @@ from django_activejob.adapters.celery import task
 from django_activejob.adapters.celery.adapter import CeleryAdapter
 from django_activejob.adapters.celery.app import name_in, project_app, require_queue
 from django_activejob.adapters.choice import queues_performed_on
-from django_activejob.adapters.routes import WORKERS_PATIENCE, GuardedRoute, Jobs, Parcel
+from django_activejob.adapters.guarding import GuardedRoute
+from django_activejob.adapters.routes import WORKERS_PATIENCE, Jobs, Parcel
 from django_activejob.core import registry
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.privacy import Contents

@@ -1,7 +1,8 @@
 """Enqueue by writing rows."""
 from datetime import datetime
-from functools import partial
-from typing import Sequence
+from functools import cache, partial
+from importlib import import_module
+from typing import Any, Sequence
 
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.sending import after_commit
@@ -24,9 +25,7 @@ class DatabaseAdapter:
         self._write(jobs)
 
     def _write(self, jobs: Sequence[ApplicationJob]) -> None:
-        # Imported late, since settings.py may import this class before models can be defined.
-        from django_activejob.adapters.database import inserting
-
+        inserting = _inserting()
         for job in jobs:
             job.provider_job_id = job.job_id
         insert = partial(inserting.insert, inserting.rows_for(jobs))
@@ -35,3 +34,9 @@ class DatabaseAdapter:
             insert()
         else:
             after_commit(transactions, jobs, lambda jobs: inserting.with_a_second_try(insert))
+
+
+@cache
+def _inserting() -> Any:
+    """Imported late, since settings.py may import the adapter before models can be defined."""
+    return import_module("django_activejob.adapters.database.inserting")

@@ -1,13 +1,13 @@
 """The INSERT that enqueues. It is plain SQL because building it with the ORM takes far longer."""
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime
 from typing import Any, Callable, NamedTuple, Sequence
 
 from django import db
-from django.db import transaction
 
-from django_activejob.adapters.batching import batches
+from django_activejob.adapters.database import notices
 from django_activejob.arguments import wire
+from django_activejob.batching import batches
 from django_activejob.core import clock
 from django_activejob.core.job import ApplicationJob
 from django_activejob.models import JobRecord
@@ -32,9 +32,10 @@ _INTO = (
     f"{JobRecord._meta.db_table} ({', '.join(Row._fields)}, leased_until, "
     "worker, executions, error_class, error_message, encoded_result, counters) VALUES "
 )
-_VALUES = f"({'%s, ' * len(Row._fields)}%s, {{worker}}, 0, '', '', '', '')"
-_QUEUED_VALUES = _VALUES.format(worker="NULL")
-_UNSENT_VALUES = _VALUES.format(worker=JobRecord.UNSENT)
+_VALUES = f"({'%s, ' * len(Row._fields)}{{lease}}, {{worker}}, 0, '', '', '', '')"
+_QUEUED_VALUES = _VALUES.format(lease="NULL", worker="NULL")
+_UNSENT_VALUES = _VALUES.format(lease="%s", worker=JobRecord.UNSENT)
+_ONE_STATEMENT: Any = nullcontext()
 
 
 def rows_for(jobs: Sequence[ApplicationJob]) -> list[Row]:
@@ -60,18 +61,19 @@ def rows_for(jobs: Sequence[ApplicationJob]) -> list[Row]:
 
 def insert(rows: Sequence[Row]) -> None:
     """All of the rows or none."""
-    _insert(rows, lambda count: f"INSERT INTO {_INTO}{', '.join([_QUEUED_VALUES] * count)}")
+    connection = job_connection()
+    _insert(connection, rows, f"INSERT INTO {_INTO}{{}}", _QUEUED_VALUES)
+    if queues := {row.queue_name for row in rows if row.state == "queued"}:
+        notices.announce(connection, queues)
 
 
 def insert_unsent(rows: Sequence[Row], leased_until: datetime | None) -> None:
     """For a broker. A job may have a row already, if a send that went unanswered did arrive."""
-    ops = job_connection().ops
-    start, end = ops.insert_statement(True), ops.ignore_conflicts_suffix_sql(True)
-    _insert(
-        rows,
-        lambda count: f"{start} {_INTO}{', '.join([_UNSENT_VALUES] * count)} {end}",
-        leased_until,
-    )
+    connection = job_connection()
+    ops = connection.ops
+    statement = f"{ops.insert_statement(True)} {_INTO}{{}} {ops.ignore_conflicts_suffix_sql(True)}"
+    lease = leased_until and time_for_column(leased_until, connection)
+    _insert(connection, rows, statement, _UNSENT_VALUES, lease)
 
 
 def with_a_second_try(write: Callable[[], None]) -> None:
@@ -84,21 +86,21 @@ def with_a_second_try(write: Callable[[], None]) -> None:
         write()
 
 
-def _insert(
-    rows: Sequence[Row], statement: Callable[[int], str], leased_until: datetime | None = None
-) -> None:
-    connection = job_connection()
-    lease = leased_until and time_for_column(leased_until, connection)
-    alone: Any = transaction.mark_for_rollback_on_error
-    with alone(connection.alias) if len(rows) == 1 else job_transaction():
-        for batch in batches(rows, _size_of, ROWS_PER_STATEMENT):
-            parameters: list[Any] = []
-            for *fields, enqueued_at, scheduled_at in batch:
-                parameters += fields
-                parameters.append(time_for_column(enqueued_at, connection))
-                parameters += [time_for_column(scheduled_at, connection), lease]
-            with connection.cursor() as cursor:
-                cursor.execute(statement(len(batch)), parameters)
+def _insert(connection: Any, rows: Sequence[Row], statement: str, values: str, *more: Any) -> None:
+    """``values`` stands for one row, and takes ``more`` after the row's own fields."""
+    try:
+        with _ONE_STATEMENT if len(rows) == 1 else job_transaction(), connection.cursor() as cursor:
+            for batch in batches(rows, _size_of, ROWS_PER_STATEMENT):
+                parameters: list[Any] = []
+                for row in batch:
+                    due = enqueued = time_for_column(row.enqueued_at, connection)
+                    if row.scheduled_at is not row.enqueued_at:
+                        due = time_for_column(row.scheduled_at, connection)
+                    parameters += (*row[:-2], enqueued, due, *more)
+                cursor.execute(statement.format(", ".join([values] * len(batch))), parameters)
+    except Exception:
+        connection.needs_rollback |= connection.in_atomic_block  # As after a failed save().
+        raise
 
 
 def _size_of(row: Row) -> int:

@@ -10,7 +10,8 @@ from typing import Any, Collection, Sequence
 from django.db.models import Count, F, Q, QuerySet
 from django.db.models.functions import Coalesce, Trim
 
-from django_activejob.adapters import receipts
+from django_activejob.adapters import adoption, receipts
+from django_activejob.adapters.database import notices
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.receipts import Receipt
 from django_activejob.core import clock
@@ -19,7 +20,7 @@ from django_activejob.core.payloads import HAS_RECORD, Payload
 from django_activejob.core.queues import QueuePattern
 from django_activejob.errors import JobTimeout, WorkerCrashed
 from django_activejob.models import JobRecord, State, WorkerRecord
-from django_activejob.models.base import job_transaction
+from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.locking import locked, unplanned
 from django_activejob.text import class_path, counted, one_line
 
@@ -89,7 +90,7 @@ def adopt(payload: Payload, has_timed_out: bool, was_alone: bool) -> None:
         "counters": json.dumps(counters),
         "deaths": int(was_alone and not has_timed_out),
     }
-    receipts.store_in_new_row(payload, Receipt(changes if has_timed_out else changes | _LOST))
+    adoption.store(payload, Receipt(changes if has_timed_out else changes | _LOST))
 
 
 def row_open_to(payload: Payload) -> QuerySet:
@@ -112,7 +113,7 @@ def count_death_elsewhere(payload: Payload) -> None:
     if not payload.get(HAS_RECORD):
         # It may only have been fetched ahead, so deaths count from here on.
         first = Receipt({**again, "counters": counters, "deaths": 0})
-        receipts.store_in_new_row(payload, first)
+        adoption.store(payload, first)
         return
     sent = row_open_to(payload).filter(worker__lte=JobRecord.ELSEWHERE)
     with job_transaction():
@@ -135,6 +136,7 @@ def put_back(rows: QuerySet) -> None:
     free = {"worker": None, "started_at": None}
     rows.filter(deaths=None).update(state=State.QUEUED, **free)
     rows.exclude(deaths=None).update(state=State.RETRYING, finished_at=clock.now(), **free)
+    notices.announce(job_connection())
 
 
 def suspects() -> QuerySet:

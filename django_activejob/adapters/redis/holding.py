@@ -3,43 +3,44 @@
 An entry is always in one or the other, so a worker that dies loses none.
 """
 import itertools
-from typing import Collection, Iterable, NamedTuple, Sequence
+from typing import Collection, Iterable, Sequence
 
 from django_activejob.adapters.database.claiming import BYTES_PER_BATCH
+from django_activejob.adapters.redis.notices import announcing
 from django_activejob.adapters.redis.server import Server
+from django_activejob.batching import batches
 
 _TICKETS_PER_FETCH = 1000
 _first_tickets = itertools.count(-1, -_TICKETS_PER_FETCH)
 
 _TAKE = f"""
 local worker, ticket, limit = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local taken, bytes = {{}}, 0
+local fields, taken, count, bytes = {{}}, {{}}, 0, 0
 for i = 4, #ARGV do
-  local queue, before = ARGV[i], #taken
-  while #taken < limit and bytes < {BYTES_PER_BATCH} do
+  local queue, before = ARGV[i], count
+  while count < limit and bytes < {BYTES_PER_BATCH} do
     local entry = pop(queue)
     if not entry then break end
     local held = queue .. '\\n' .. entry
-    redis.call('HSET', HELD .. worker, ticket - #taken, held)
-    taken[#taken + 1] = held .. start(queue, entry)
-    bytes = bytes + #taken[#taken]
+    fields[2 * count + 1], fields[2 * count + 2] = string.format('%d', ticket - count), held
+    count = count + 1
+    taken[count] = start and held .. start(queue, entry) or held
+    bytes = bytes + #taken[count]
   end
-  if #taken > before then redis.call('SADD', HOLDERS .. queue, worker) end
+  if count > before then redis.call('SADD', HOLDERS .. queue, worker) end
 end
+if count > 0 then redis.call('HSET', HELD .. worker, unpack(fields)) end
 return taken
 """
 _LET_GO = """
-local key, count = HELD .. ARGV[1], 0
-for i = 2, #ARGV do
-  local held = redis.call('HGET', key, ARGV[i])
+local key = HELD .. ARGV[1]
+for _, held in ipairs(ACTION and redis.call('HMGET', key, unpack(ARGV, 2)) or {}) do
   if held then
-    redis.call('HDEL', key, ARGV[i])
     local gap = string.find(held, '\\n', 1, true)
     ACTION(string.sub(held, 1, gap - 1), string.sub(held, gap + 1))
-    count = count + 1
   end
 end
-return count
+return redis.call('HDEL', key, unpack(ARGV, 2))
 """
 _FORGET = """
 if redis.call('EXISTS', HELD .. ARGV[1]) == 1 then return 0 end
@@ -48,10 +49,12 @@ return 1
 """
 
 
-class Entry(NamedTuple):
-    ticket: int
-    queue: str
-    text: bytes
+class Entry:
+    __slots__ = ("ticket", "queue", "text")
+
+    def __init__(self, ticket: int, held: bytes) -> None:
+        queue, _, self.text = held.partition(b"\n")
+        self.ticket, self.queue = ticket, queue.decode()
 
 
 class Holdings:
@@ -60,6 +63,8 @@ class Holdings:
     - ``pop(queue)``, the next entry if there is one;
     - ``start(queue, entry)``, text to deliver after the entry;
     - ``finish``, ``give_back`` and ``bury``, which take the same and end a worker's hold.
+
+    ``start`` and ``finish`` may be nil. It can call ``announce``.
     """
 
     def __init__(self, server: Server, broker: str, dialect: str) -> None:
@@ -68,12 +73,13 @@ class Holdings:
         self._held = f"activejob:{broker}:held:"
         # The workers that have taken from a queue. By queue, as other projects may share the Redis.
         self._holders = f"activejob:{broker}:holders:"
-        self._dialect = f"local HELD, HOLDERS = '{self._held}', '{self._holders}'{dialect}"
+        self._dialect = f"local HELD, HOLDERS = '{self._held}', '{self._holders}'"
+        self._dialect += announcing(broker) + dialect
 
     def take(self, worker: int, queues: Sequence[str], limit: int) -> list[Entry]:
         first, limit = next(_first_tickets), min(limit, _TICKETS_PER_FETCH)
         taken = self._server.run(self._dialect + _TAKE, worker, first, limit, *queues)
-        return [_entry(first - position, held) for position, held in enumerate(taken)]
+        return list(map(Entry, itertools.count(first, -1), taken))
 
     def finish(self, worker: int, tickets: Collection[int]) -> int:
         return self._let_go("finish", worker, tickets)
@@ -93,7 +99,7 @@ class Holdings:
         if not (wanted := list(tickets)):
             return []
         found = self._server.ask(lambda client: client.hmget(f"{self._held}{worker}", wanted))
-        return [_entry(ticket, held) for ticket, held in zip(wanted, found) if held]
+        return [Entry(ticket, held) for ticket, held in zip(wanted, found) if held]
 
     def holders(self, queues: Iterable[str]) -> set[int]:
         if not (keys := [self._holders + queue for queue in queues]):
@@ -105,11 +111,6 @@ class Holdings:
         return bool(self._server.run(self._dialect + _FORGET, worker, *queues))
 
     def _let_go(self, action: str, worker: int, tickets: Collection[int]) -> int:
-        if not tickets:
-            return 0
-        return self._server.run(self._dialect + _LET_GO.replace("ACTION", action), worker, *tickets)
-
-
-def _entry(ticket: int, held: bytes) -> Entry:
-    queue, _, text = held.partition(b"\n")
-    return Entry(ticket, queue.decode(), text)
+        script = self._dialect + _LET_GO.replace("ACTION", action)
+        in_turn = batches(tickets, lambda ticket: 0, _TICKETS_PER_FETCH)  # Lua's stack is small.
+        return sum(self._server.run(script, worker, *batch) for batch in in_turn)

@@ -2,20 +2,26 @@
 from functools import partial
 from typing import Any, Callable, Iterator, Sequence
 
-from django_activejob.adapters.batching import batches
 from django_activejob.adapters.routes import Jobs, Parcel
+from django_activejob.batching import batches
 from django_activejob.core.job import ApplicationJob
 
 JOBS_PER_REQUEST = 500
 
+Letter = Sequence[Any]  # What a script needs for one job. The last item is the large one.
+Letters = Sequence[Letter]
+
 
 def parcels_of(
     jobs: Jobs,
-    arguments_for: Callable[[ApplicationJob], Sequence[Any]],
-    push: Callable[[list[Any], float], None],
+    letter_for: Callable[[ApplicationJob], Letter],
+    push: Callable[[Letters, float], None],
 ) -> Iterator[Parcel]:
-    """A job's last argument is the large one. ``push`` gets a batch's, and the patience."""
-    letters = ((job, arguments_for(job)) for job in jobs)
-    for batch in batches(letters, lambda letter: len(letter[1][-1]), JOBS_PER_REQUEST):
-        arguments = [each for _, arguments in batch for each in arguments]
-        yield Parcel([job for job, _ in batch], partial(push, arguments))
+    """``push`` gets a batch's letters, and the patience."""
+    start = 0
+    for letters in batches(map(letter_for, jobs), _size_of, JOBS_PER_REQUEST):
+        yield Parcel(jobs[start : (start := start + len(letters))], partial(push, letters))
+
+
+def _size_of(letter: Letter) -> int:
+    return len(letter[-1])

@@ -1,14 +1,15 @@
 """One worker process's side of a broker's lists: fetch, run, acknowledge and release."""
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Callable, Collection, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Collection, Sequence
 
-from django_activejob.adapters import delivery, receipts
+from django_activejob.adapters import adoption, delivery, receipts
 from django_activejob.adapters.database import claiming
 from django_activejob.adapters.database.queue import DatabaseQueue, Done
 from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.receipts import Receipt, receipt_for
 from django_activejob.adapters.redis.holding import Entry
+from django_activejob.adapters.redis.notices import RedisNotices
 from django_activejob.core import receiving
 from django_activejob.core.events import logger
 from django_activejob.core.outcome import Outcome, State
@@ -25,18 +26,11 @@ if TYPE_CHECKING:
 TOO_LARGE = "too_large"
 
 
-class Delivery(NamedTuple):
-    ticket: int
-    entry: Entry
-    payload: Payload | None
+# An entry, and what is left to write for it, if anything.
+Ended = tuple[Entry, Receipt | None, Payload | None]
 
-
-class Ended(NamedTuple):
-    """What is left to write for a delivery. No receipt means nothing."""
-
-    ticket: int
-    payload: Payload | None = None
-    receipt: Receipt | None = None
+# Only an entry with this in its text is opened before its turn comes.
+_MAY_HAVE_A_RECORD = HAS_RECORD.encode()
 
 
 class RedisQueue:
@@ -45,13 +39,14 @@ class RedisQueue:
     def __init__(self, source: "RedisSource", worker: int) -> None:
         self._source, self._holdings, self._worker = source, source.holdings, worker
         self._rows = DatabaseQueue(worker)
+        self.notices = RedisNotices(source.server, source.broker)
         self._turn = 0
         # What Redis is yet to be told.
         self._finished: list[int] = []
         self._buried: list[int] = []
         self._runs = self._failures = 0
 
-    def fetch(self, pattern: QueuePattern, limit: int) -> list[Delivery | claiming.Claim]:
+    def fetch(self, pattern: QueuePattern, limit: int) -> list[Entry | claiming.Claim]:
         while queues := self._source.served(pattern):
             self._turn = (self._turn + 1) % len(queues)
             in_turn = [*queues[self._turn :], *queues[: self._turn]]
@@ -61,31 +56,31 @@ class RedisQueue:
                 return claims
         return []
 
-    def run(self, claim: Delivery | claiming.Claim, runner: Runner) -> Ended | Done | None:
-        if not isinstance(claim, Delivery):
+    def run(self, claim: Entry | claiming.Claim, runner: Runner) -> Ended | Done | None:
+        if not isinstance(claim, Entry):
             return self._rows.run(claim, runner)
-        if claim.payload is None:
-            return Ended(claim.ticket) if self._source.run_native(claim.entry, runner) else None
-        # The run changes its own copy.
-        job = receiving.from_payload(dict(claim.payload))
+        if (payload := self._source.open(claim)) is None:
+            return (claim, None, None) if self._source.run_native(claim, runner) else None
+        job = receiving.from_payload(payload.copy())  # The run changes its own.
         try:
-            outcome = delivery.run(job, partial(receipts.store_in_new_row, claim.payload), runner)
+            outcome = delivery.run(job, partial(adoption.store, payload), runner)
             if outcome is None or delivery.is_plain_finish(outcome):
-                return Ended(claim.ticket)
-            return Ended(claim.ticket, claim.payload, receipt_for(outcome))
+                return claim, None, None
+            return claim, receipt_for(outcome), payload
         except BaseException as error:  # The job's own errors are outcomes.
-            failure = Outcome(job, State.FAILED, error=error)
-            return Ended(claim.ticket, claim.payload, receipt_for(failure))
+            return claim, receipt_for(Outcome(job, State.FAILED, error=error)), payload
 
-    def acknowledge(self, batch: Sequence[Ended | Done]) -> None:
+    def acknowledge(self, batch: Sequence[Any]) -> None:
         """Rows come first, so that a crash in between can only repeat a job."""
-        deliveries = [each for each in batch if isinstance(each, Ended)]
-        self._rows.acknowledge([each for each in batch if isinstance(each, Done)])
-        receipts.in_any_encoding(partial(_store, deliveries))
-        for ticket, payload, _ in deliveries:
-            (self._buried if payload and TOO_LARGE in payload else self._finished).append(ticket)
+        ended: list[Ended] = [each for each in batch if type(each[0]) is Entry]
+        self._rows.acknowledge([each for each in batch if type(each[0]) is not Entry])
+        outcomes = [(payload, receipt) for _, receipt, payload in ended if receipt and payload]
+        receipts.in_any_encoding(partial(_store, outcomes))
+        for entry, _, payload in ended:
+            tickets = self._buried if payload and TOO_LARGE in payload else self._finished
+            tickets.append(entry.ticket)
         self._runs += len(batch)
-        states = [each.receipt.changes["state"] for each in batch if each.receipt]
+        states = [each[1].changes["state"] for each in batch if each[1]]
         self._failures += states.count(State.FAILED)
 
     def flush(self) -> None:
@@ -102,15 +97,14 @@ class RedisQueue:
         held = self._holdings.tickets_of(self._worker)
         self._holdings.give_back(self._worker, held.difference(keep))
 
-    def _claims_for(self, entries: Sequence[Entry]) -> list[Delivery | claiming.Claim]:
-        deliveries = [Delivery(each.ticket, each, self._source.open(each)) for each in entries]
-        job_ids = {
-            ticket: receipts.as_uuid(payload["job_id"])
-            for ticket, _, payload in deliveries
-            if payload and payload.get(HAS_RECORD)
-        }
+    def _claims_for(self, entries: Sequence[Entry]) -> list[Entry | claiming.Claim]:
+        job_ids = {}
+        for entry in entries:
+            payload = self._source.open(entry) if _MAY_HAVE_A_RECORD in entry.text else None
+            if payload and payload.get(HAS_RECORD):
+                job_ids[entry.ticket] = receipts.as_uuid(payload["job_id"])
         if not job_ids:
-            return [*deliveries]
+            return [*entries]
         claimed = claiming.claim_delivered(set(job_ids.values()), self._worker)
         rows = {receipts.as_uuid(str(claim.job_id)): claim for claim in claimed}
         self._finished += job_ids
@@ -120,15 +114,14 @@ class RedisQueue:
             logger.warning("Skipped %s: run or discarded already.", counted(skipped, "job"))
         in_order = (
             rows.pop(job_ids[each.ticket], None) if each.ticket in job_ids else each
-            for each in deliveries
+            for each in entries
         )
         return [claim for claim in in_order if claim]
 
 
-def _store(deliveries: Sequence[Ended], encoded: Callable[[Receipt], Receipt]) -> None:
-    if outcomes := [
-        (payload, receipt) for _, payload, receipt in deliveries if receipt and payload
-    ]:
+def _store(
+    outcomes: Sequence[tuple[Payload, Receipt]], encoded: Callable[[Receipt], Receipt]
+) -> None:
+    if outcomes:
         with queue_transaction():
-            for payload, receipt in outcomes:
-                receipts.store_in_new_row(payload, encoded(receipt))
+            adoption.store_all([(payload, encoded(receipt)) for payload, receipt in outcomes])

@@ -55,7 +55,8 @@ class Server:
 
     def run(self, script: str, *arguments: Any, patience: float = WORKERS_PATIENCE) -> Any:
         """The scripts are short, and sending them whole spares a second way after a restart."""
-        return self._breaker.call(self._clients[patience].eval, script, 0, *arguments)
+        pool = self._clients[patience].connection_pool
+        return self._breaker.call(_request, pool, _packed("EVAL", script, "0", *arguments))
 
     def warn_if_it_evicts(self) -> None:
         """The volatile policies drop only keys that expire, which those of jobs do not."""
@@ -75,6 +76,24 @@ class Server:
 def has_a_stray_password(url: str) -> bool:
     """Whether a ``/``, ``?`` or ``#`` in it would make the start of the password the port."""
     return bool(re.search(r"://[^/?#]*:[^/?#]*[/?#][^=]*@", url))
+
+
+def _packed(*words: object) -> bytes:
+    """A command in Redis' protocol. The client takes four times as long over each word."""
+    texts = [word if type(word) is bytes else str(word).encode() for word in words]
+    return b"*%d\r\n%b" % (len(texts), b"".join([b"$%d\r\n%b\r\n" % (len(t), t) for t in texts]))
+
+
+def _request(pool: Any, command: bytes) -> Any:
+    connection = pool.get_connection("EVAL")
+    try:
+        connection.send_packed_command([command])
+        return connection.read_response()
+    except BaseException:
+        connection.disconnect()  # Or the next request could get this one's answer.
+        raise
+    finally:
+        pool.release(connection)
 
 
 def _log_in(client: redis.Redis) -> None:

@@ -18,7 +18,7 @@ class RedisSource(ABC):
     """Each ``runjobs`` process has its own."""
 
     def __init__(self, server: Server, broker: str, dialect: str) -> None:
-        self.server = server
+        self.server, self.broker = server, broker
         self.holdings = Holdings(server, broker, dialect)
 
     # What a broker says.

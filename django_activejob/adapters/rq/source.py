@@ -47,7 +47,7 @@ local function give_back(queue, id)
   redis.call('ZREM', '{STARTED}' .. queue, id)
   if status == 'queued' or status == 'started' then
     redis.call('HSET', '{JOB}' .. id, 'status', 'queued')
-    redis.call('LPUSH', '{QUEUE}' .. queue, id)
+    announce(queue, redis.call('LPUSH', '{QUEUE}' .. queue, id), 1)
   end
 end
 local bury = finish
@@ -81,12 +81,14 @@ class RQSource(RedisSource):
         return upkeep.payload_in(text, entry.queue) if is_ours else None
 
     def read(self, worker: int, tickets: Collection[int]) -> list[Entry]:
-        def with_payload(entry: Entry, client: Any) -> Entry:
-            payload = client.hget(JOB.encode() + entry.text, PAYLOAD)
-            return entry._replace(text=entry.text + b"\0" + payload) if payload else entry
+        def add_payload(entry: Entry, client: Any) -> None:
+            if payload := client.hget(JOB.encode() + entry.text, PAYLOAD):
+                entry.text += b"\0" + payload
 
         entries = super().read(worker, tickets)
-        return [self.server.ask(partial(with_payload, entry)) for entry in entries]
+        for entry in entries:
+            self.server.ask(partial(add_payload, entry))
+        return entries
 
     def run_native(self, entry: Entry, runner: Runner) -> bool:
         try:

@@ -3,6 +3,7 @@ import json
 import time
 from contextlib import suppress
 from datetime import datetime, timezone
+from functools import lru_cache
 from typing import Any
 
 from django_activejob.adapters.redis.holding import Entry
@@ -33,19 +34,18 @@ def write(job: ApplicationJob, is_due: bool) -> bytes:
     payload = job.serialize()
     if FOREIGN_ENTRY in payload:
         return payload[FOREIGN_ENTRY].encode(errors="surrogateescape")
-    now = time.time()
-    envelope = {
-        **options_of(type(job)),
-        "queue": payload["queue_name"],
-        "class": WRAPPERS[0],
-        "wrapped": job.job_name,
-        "args": [{**payload, **locales.for_rails(payload), "provider_job_id": None}],
-        "jid": job.provider_job_id,
-        "created_at": now,
-    }
-    if is_due:
-        envelope["enqueued_at"] = now
-    return _dumps(envelope).encode()
+    payload.update(locales.for_rails(payload), provider_job_id=None)
+    cls: Any = type(job)
+    opening, now = _opening(cls, job.job_name, payload["queue_name"]), f"{time.time():.6f}"
+    times = f'"created_at":{now},"enqueued_at":{now}' if is_due else f'"created_at":{now}'
+    return f'{opening}[{_dumps(payload)}],"jid":{_dumps(job.provider_job_id)},{times}}}'.encode()
+
+
+@lru_cache(maxsize=1024)
+def _opening(cls: type, job_name: str, queue: str) -> str:
+    """The envelope up to the value of its args."""
+    fields = {**options_of(cls), "queue": queue, "class": WRAPPERS[0], "wrapped": job_name}
+    return f'{_dumps(fields)[:-1]},"args":'
 
 
 def read(entry: Entry) -> Payload:
@@ -79,7 +79,7 @@ def enqueued_at(text: bytes) -> datetime | None:
 
 def _parse(text: bytes) -> dict[str, Any]:
     try:
-        envelope = json.loads(text.decode())
+        envelope = wire.loads(text.decode())
     except (ValueError, RecursionError):
         return {}
     may_be_deep = len(text) > 2 * _DEEPEST and text.count(b"[") + text.count(b"{") > _DEEPEST
@@ -107,7 +107,7 @@ def _unwrap(envelope: dict[str, Any]) -> Payload:
     if not (type(arguments) is list and arguments and type(arguments[0]) is dict):
         raise MalformedJob("The entry's args hold no job.")
     payload = payloads.parse(locales.restored(arguments[0]))
-    if payload.keys() & {FOREIGN_ENTRY, TOO_LARGE}:
+    if FOREIGN_ENTRY in payload or TOO_LARGE in payload:
         raise MalformedJob("The entry's job has a key that is reserved.")
     _require_that_it_may_be_ours(payload)
     payload["provider_job_id"] = envelope.get("jid")

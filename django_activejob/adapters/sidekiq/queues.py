@@ -13,7 +13,7 @@ from django_activejob.core import registry
 from django_activejob.core.queues import QueuePattern
 from django_activejob.errors import UnreadableJob
 
-LOOK_EVERY = 0.5
+LOOK_EVERY = 1
 # A Ruby process that is restarted leaves a gap, in which its queues are still its own.
 RUBY_KEEPS_A_QUEUE_FOR = 60
 

@@ -1,5 +1,7 @@
 """Push jobs as a Sidekiq client does."""
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Iterator
 
 import redis
@@ -8,21 +10,25 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 
 from django_activejob import conf
-from django_activejob.adapters.redis.parcels import parcels_of
+from django_activejob.adapters.redis.notices import announcing
+from django_activejob.adapters.redis.parcels import Letters, parcels_of
 from django_activejob.adapters.redis.server import Server, has_a_stray_password
 from django_activejob.adapters.routes import Jobs, Parcel, is_early
 from django_activejob.adapters.sidekiq import envelope
 from django_activejob.core.job import ApplicationJob
 
-_PUSH = """
-for i = 2, #ARGV, 4 do
-  local queue, use, due, entry = ARGV[i], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3]
-  if use ~= '' and use ~= ARGV[i - 3] then redis.call('SADD', ARGV[1], use) end
+# Each run of jobs that are alike is a queue, a use, a time, a count and so many entries.
+_PUSH = f"""{announcing("sidekiq")}
+local i = 2
+while i <= #ARGV do
+  local queue, use, due, count = ARGV[i], ARGV[i + 1], ARGV[i + 2], tonumber(ARGV[i + 3])
+  if use ~= '' then redis.call('SADD', ARGV[1], use) end
+  i = i + 4 + count
   if due ~= '' then
-    redis.call('ZADD', 'schedule', due, entry)
+    for j = i - count, i - 1 do redis.call('ZADD', 'schedule', due, ARGV[j]) end
   else
     redis.call('SADD', 'queues', queue)
-    redis.call('LPUSH', 'queue:' .. queue, entry)
+    announce(queue, redis.call('LPUSH', 'queue:' .. queue, unpack(ARGV, i - count, i - 1)), count)
   end
 end
 """
@@ -38,17 +44,21 @@ class SidekiqRoute:
         self.server = server
 
     def parcels(self, jobs: Jobs) -> Iterator[Parcel]:
-        return parcels_of(jobs, _arguments_for, self._push)
+        return parcels_of(jobs, _letter_for, self._push)
 
-    def _push(self, arguments: list[Any], patience: float) -> None:
-        self.server.run(_PUSH, uses_key(), *arguments, patience=patience)
+    def _push(self, letters: Letters, patience: float) -> None:
+        arguments: list[Any] = [uses_key()]
+        for address, run in groupby(letters, itemgetter(0)):
+            entries = [entry for _, entry in run]
+            arguments += (*address, len(entries), *entries)
+        self.server.run(_PUSH, *arguments, patience=patience)
 
 
-def _arguments_for(job: ApplicationJob) -> tuple[str, str, Any, bytes]:
+def _letter_for(job: ApplicationJob) -> tuple[tuple[str, str, Any], bytes]:
     due = job.scheduled_at.timestamp() if job.scheduled_at and is_early(job) else ""
     use = f"{job.queue_name}\n{job.job_name}\n{type(job).__module__}"
     use = use if hasattr(job, "perform") else ""
-    return job.queue_name, use, due, envelope.write(job, is_due=not due)
+    return (job.queue_name, use, due), envelope.write(job, is_due=not due)
 
 
 def route() -> SidekiqRoute:

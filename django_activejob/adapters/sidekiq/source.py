@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Collection, Sequence
 
 from django_activejob.adapters.redis.holding import Entry
+from django_activejob.adapters.redis.notices import announcing
 from django_activejob.adapters.redis.source import RedisSource
 from django_activejob.adapters.roster import Roster
 from django_activejob.adapters.sidekiq import envelope, presence, sending
@@ -14,17 +15,18 @@ from django_activejob.core.payloads import FOREIGN_ENTRY, Payload
 from django_activejob.core.queues import QueuePattern
 from django_activejob.text import quoted
 
-PROMOTIONS_PER_PASS = 200
+PROMOTIONS_PER_PASS = 1000
 
 _DIALECT = """
 local function pop(queue) return redis.call('RPOP', 'queue:' .. queue) end
-local function start() return '' end
-local function finish() end
-local function give_back(queue, entry) redis.call('RPUSH', 'queue:' .. queue, entry) end
+local start, finish
+local function give_back(queue, entry)
+  announce(queue, redis.call('RPUSH', 'queue:' .. queue, entry), 1)
+end
 local function bury(_, entry) redis.call('ZADD', 'dead', redis.call('TIME')[1], entry) end
 """
 # Whoever removes an entry pushes it, so workers in both languages can promote side by side.
-_PROMOTE = """
+_PROMOTE = f"""{announcing("sidekiq")}
 for i = 3, #ARGV, 3 do
   local old, queue, new = ARGV[i], ARGV[i + 1], ARGV[i + 2]
   if redis.call('ZREM', ARGV[1], old) == 1 then
@@ -32,7 +34,7 @@ for i = 3, #ARGV, 3 do
       redis.call('ZADD', 'dead', ARGV[2], old)
     else
       redis.call('SADD', 'queues', queue)
-      redis.call('LPUSH', 'queue:' .. queue, new)
+      announce(queue, redis.call('LPUSH', 'queue:' .. queue, new), 1)
     end
   end
 end

@@ -1,4 +1,4 @@
-"""How often each job has run, and when. It is shared memory, so that writing costs next to nothing."""
+"""How often each job has run, and when. In shared memory, where writing costs next to nothing."""
 import mmap
 import time
 

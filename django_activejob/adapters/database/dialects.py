@@ -1,0 +1,105 @@
+"""The statements that workers send all the time, in each database's SQL.
+
+Each walks an index from a known point, so its cost does not grow with the table, nor with the jobs
+that wait in queues which this worker does not serve. A queue outgrows its statistics in seconds,
+and a planner would then sort all of it, so none is left a choice.
+"""
+from functools import cache
+from typing import NamedTuple
+
+from django_activejob.models import JobRecord
+from django_activejob.models.job_record import READY_INDEX
+
+SMALL_PAYLOAD = 10_000  # A larger one is read only once it is known to fit in the batch.
+_TABLE = JobRecord._meta.db_table
+
+
+class _Words(NamedTuple):
+    table: str
+    # ``scheduled_at`` as text that sorts, and back. A datetime may be in a zone that repeats hours.
+    due: str
+    to_due: str = "%s"
+    job_id: str = "job_id"
+    size: str = "OCTET_LENGTH(payload)"
+    prologue: str = ""
+    leading_order: str = ""
+
+
+_WORDS = {
+    "postgresql": _Words(
+        _TABLE,
+        due="CAST(scheduled_at AT TIME ZONE 'UTC' AS TEXT)",
+        to_due="CAST(%s AS TIMESTAMP) AT TIME ZONE 'UTC'",
+        job_id="CAST(job_id AS TEXT)",
+        prologue="SET LOCAL enable_sort = off;",
+        leading_order="worker,",  # Only it has to be told of the NULL column. MariaDB would sort.
+    ),
+    "mysql": _Words(f"{_TABLE} FORCE INDEX ({READY_INDEX})", due="CAST(scheduled_at AS CHAR)"),
+    "sqlite": _Words(
+        f"{_TABLE} INDEXED BY {READY_INDEX}", due="scheduled_at || ''", size="LENGTH(payload)"
+    ),
+}
+
+
+class Statements(NamedTuple):
+    """A queue's head is the priority and the due time of its first job, and its name."""
+
+    head_of: str  # Takes a queue's name.
+    heads_from: str  # Takes a prefix, and may also give the first queue that lacks it.
+    head_after: str | None  # If that gives only one, this takes a queue's name and gives the next.
+    # Takes a queue's name, the head to start at, the last priority and a count.
+    lock: str
+
+
+@cache
+def statements_for(vendor: str, can_skip_locked_rows: bool) -> Statements:
+    words = _WORDS[vendor]
+    queued = f"FROM {words.table} WHERE state = 'queued' AND worker IS NULL"
+
+    def first(columns: str, condition: str) -> str:
+        order = f"{words.leading_order} queue_name, priority, scheduled_at, id"
+        return f"SELECT {columns} {queued} AND queue_name {condition} ORDER BY {order} LIMIT 1"
+
+    head = f"priority, {words.due}, queue_name"
+    all_heads = f"""{words.prologue}
+        WITH RECURSIVE queues (prefix, name) AS (
+            SELECT prefix, ({first("queue_name", ">= prefix")})
+            FROM (SELECT CAST(%s AS TEXT) AS prefix) AS given
+            UNION ALL
+            SELECT prefix, ({first("queue_name", "> name")})
+            FROM queues WHERE SUBSTR(name, 1, LENGTH(prefix)) = prefix
+        )
+        SELECT ({first("priority", "= name")}), ({first(words.due, "= name")}), name
+        FROM queues WHERE name IS NOT NULL
+    """
+    must_hop = vendor == "mysql"  # It cannot start an index range at a value of the outer query.
+    # SQLite's transaction already holds the only write lock.
+    lock = "FOR UPDATE SKIP LOCKED" if can_skip_locked_rows else "FOR UPDATE"
+    return Statements(
+        head_of=words.prologue + first(head, "= %s"),
+        heads_from=first(head, ">= %s") if must_hop else all_heads,
+        head_after=first(head, "> %s") if must_hop else None,
+        lock=f"""{words.prologue}
+            SELECT id, {words.job_id}, queue_name, priority, executions, counters, {words.size},
+                CASE WHEN {words.size} <= {SMALL_PAYLOAD} THEN payload END, deaths, {words.due}
+            {queued} AND queue_name = %s
+                AND (priority, scheduled_at) >= (%s, {words.to_due}) AND priority <= %s
+            ORDER BY {words.leading_order} priority, scheduled_at, id
+            LIMIT %s {"" if vendor == "sqlite" else lock}
+        """,
+    )
+
+
+@cache
+def glance_for(vendor: str) -> str:
+    """Finds a retrying and a scheduled row, each due by a time, a queued one and an unsent one."""
+    words = _WORDS[vendor]
+    due = f"FROM {_TABLE} WHERE state = '{{}}' AND finished_at IS NULL AND scheduled_at <= %s"
+    due += " ORDER BY state, finished_at, scheduled_at" if vendor == "postgresql" else ""
+    queued = f"FROM {words.table} WHERE state = 'queued' AND worker {{}}"
+    queued += " ORDER BY worker" if vendor == "postgresql" else ""
+    parts = [
+        *map(due.format, ["retrying", "scheduled"]),
+        *map(queued.format, ["IS NULL", f"< {JobRecord.ELSEWHERE}"]),
+    ]
+    return f"{words.prologue} SELECT {', '.join(f'(SELECT id {part} LIMIT 1)' for part in parts)}"

@@ -1,0 +1,76 @@
+"""Which queues have rows, and how urgent the first of each is."""
+import heapq
+import time
+from typing import Any, Iterator, NamedTuple
+
+from django_activejob.adapters.database.dialects import Statements
+from django_activejob.core.queues import PRIORITIES, QueuePattern
+
+# A survey reads each queue, and each dead row that vacuum has had to leave. So it gets only a share
+# of the time, and claims go on from what it found. Usually that is for a few milliseconds.
+TRUSTED_PER_SECOND_OF_SURVEYING, TRUSTED_FOR_AT_MOST = 10, 0.5
+
+
+class Head(NamedTuple):
+    """A queue's first job is here, or further on."""
+
+    priority: int
+    due: str
+    queue_name: str
+
+
+class Heads:
+    """Of the queues that one pattern matches."""
+
+    def __init__(self, pattern: QueuePattern) -> None:
+        self._pattern = pattern
+        self._heap: list[Head] = []
+        self._trusted_until = 0.0
+        self._complete_up_to = PRIORITIES[-1]  # Less urgent jobs may be in queues left out.
+
+    @property
+    def first_priority(self) -> int | None:
+        """None if it takes a survey to say."""
+        is_known = self._heap and self._heap[0].priority <= self._complete_up_to
+        return self._heap[0].priority if is_known else None
+
+    @property
+    def are_stale(self) -> bool:
+        return time.monotonic() >= self._trusted_until
+
+    def survey(self, cursor: Any, sql: Statements) -> None:
+        """It only reads, so an idle worker takes no lock."""
+        began = time.monotonic()
+        found = _heads(cursor, sql, self._pattern)
+        self._heap = sorted(head for head in found if self._pattern.matches(head.queue_name))
+        self._complete_up_to, now = PRIORITIES[-1], time.monotonic()
+        trust = min((now - began) * TRUSTED_PER_SECOND_OF_SURVEYING, TRUSTED_FOR_AT_MOST)
+        self._trusted_until = now + trust
+
+    def pop(self) -> tuple[Head, int]:
+        """With the last priority that may be taken there, before another queue is more urgent."""
+        head = heapq.heappop(self._heap)
+        return head, min([self._complete_up_to, *(each.priority for each in self._heap[:1])])
+
+    def go_on_from(self, head: Head) -> None:
+        heapq.heappush(self._heap, head)
+
+    def note_emptied(self, up_to: int) -> None:
+        self._complete_up_to = up_to
+
+    def forget(self) -> None:
+        self._heap = []
+
+
+def _heads(cursor: Any, sql: Statements, pattern: QueuePattern) -> Iterator[Head]:
+    """Hop from each queue to the next."""
+    statement, name = sql.heads_from if pattern.has_wildcard else sql.head_of, pattern.prefix
+    while True:
+        cursor.execute(statement, [name])
+        heads = list(map(Head._make, cursor.fetchall()))
+        yield from heads
+        if not (heads and pattern.has_wildcard and sql.head_after):
+            return
+        statement, name = sql.head_after, heads[0].queue_name
+        if not name.startswith(pattern.prefix):
+            return

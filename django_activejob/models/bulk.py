@@ -1,0 +1,81 @@
+"""Write many different rows in few statements. The ORM takes longer to build one than to run it."""
+from collections import defaultdict
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from django_activejob.batching import batches
+from django_activejob.models.base import job_connection
+
+Values = Mapping[str, Any]
+
+_MOST_PARAMETERS = 999  # Old SQLite takes no more.
+
+
+class Change(NamedTuple):
+    pk: int
+    expected: Mapping[str, int]  # If the row has other values, it is left alone.
+    values: Values
+
+
+def insert(model: Any, rows: Sequence[Values]) -> None:
+    """They all have the same columns."""
+    if not rows:
+        return
+    connection, names = job_connection(), list(rows[0])
+    start = f"INSERT INTO {model._meta.db_table} ({', '.join(names)}) VALUES "
+    with connection.cursor() as cursor:
+        for batch in batches(rows, _size_of, _MOST_PARAMETERS // len(names)):
+            values = [for_columns(model, row, connection) for row in batch]
+            places = ", ".join([f"({', '.join(['%s'] * len(names))})"] * len(batch))
+            cursor.execute(start + places, [row[name] for row in values for name in names])
+
+
+def update(model: Any, changes: Sequence[Change]) -> int:
+    """Returns how many rows were as expected."""
+    by_columns = defaultdict(list)
+    for change in changes:
+        by_columns[(*change.expected, None, *change.values)].append(change)
+    connection, count = job_connection(), 0
+    with connection.cursor() as cursor:
+        for alike in by_columns.values():
+            most = _MOST_PARAMETERS // len(alike[0].values)
+            for batch in batches(alike, lambda change: _size_of(change.values), most):
+                cursor.execute(*_update_statement(model, batch, connection))
+                count += cursor.rowcount
+    return count
+
+
+def for_columns(model: Any, values: Values, connection: Any) -> dict[str, Any]:
+    field = model._meta.get_field
+    return {name: field(name).get_db_prep_save(value, connection) for name, value in values.items()}
+
+
+def _update_statement(model: Any, batch: Sequence[Change], connection: Any) -> tuple[str, list]:
+    pks, assignments, parameters = [change.pk for change in batch], [], []
+    for name in batch[0].values:
+        values = _one_if_alike([change.values[name] for change in batch])
+        prepare = model._meta.get_field(name).get_db_prep_save
+        parameters += [prepare(value, connection) for value in values]
+        assignments.append(f"{name} = {_by_key(pks, ['%s'] * len(values))}")
+    conditions = [f"id IN ({', '.join(map(str, pks))})"]
+    for name in batch[0].expected:
+        numbers = _one_if_alike([int(change.expected[name]) for change in batch])
+        conditions.append(f"{name} = {_by_key(pks, numbers)}")
+    table = model._meta.db_table
+    return (
+        f"UPDATE {table} SET {', '.join(assignments)} WHERE {' AND '.join(conditions)}",
+        parameters,
+    )
+
+
+def _one_if_alike(values: list[Any]) -> list[Any]:
+    return values[:1] if values.count(values[0]) == len(values) else values
+
+
+def _by_key(pks: Sequence[int], terms: Sequence[object]) -> str:
+    if len(terms) == 1:
+        return str(terms[0])
+    return f"CASE id {' '.join(f'WHEN {pk} THEN {term}' for pk, term in zip(pks, terms))} END"
+
+
+def _size_of(values: Values) -> int:
+    return sum([len(value) for value in values.values() if type(value) is str])
