@@ -4,6 +4,7 @@ QUEUE_ADAPTER ?= database
 # More than there are cores, since many tests mostly wait. Bytecode is cached for what they start.
 PYTEST = PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 5
 DJANGO_LTS = Django==3.2.13
+BENCHMARKS ?= race features claims steady manners pruning
 PACKAGES_FOR_rq = django-rq
 PACKAGES_FOR_sidekiq = redis
 PACKAGES_FOR_celery = celery redis
@@ -32,10 +33,8 @@ lint: .venv/installed
 	PYTHONPATH=. .venv/bin/mypy
 	PYTHONPATH=. .venv/bin/lint-imports
 
-benchmark: .venv/installed
-	.venv/bin/python -m tests.benchmarks.throughput
-	.venv/bin/python -m tests.benchmarks.brokers
-	.venv/bin/python -m tests.benchmarks.pruning
+benchmark: .venv/installed .venv-peers/installed
+	set -e; for name in $(BENCHMARKS); do .venv/bin/python -m tests.benchmarks.$$name; done
 
 soak: .venv/installed
 	.venv/bin/python -m tests.benchmarks.soak

@@ -4,7 +4,7 @@ from typing import Sequence
 
 from django_activejob.adapters import receipts
 from django_activejob.adapters.database import inserting
-from django_activejob.adapters.receipts import Hold, Receipt
+from django_activejob.adapters.receipts import HOLD_COLUMNS, Hold, Receipt
 from django_activejob.core import clock, payloads
 from django_activejob.core.outcome import State
 from django_activejob.core.payloads import Payload
@@ -35,10 +35,10 @@ def store_all(outcomes: Sequence[tuple[Payload, Receipt]], text: str | None = No
 
 def _take_senders_rows(left: dict[str, tuple[Payload, Receipt]]) -> list[tuple[Hold, Receipt]]:
     """Removes from ``left`` each that has any row."""
-    rows = JobRecord.objects.filter(job_id__in=list(left)).select_for_update()
+    rows = bulk.lock(JobRecord, "job_id", list(left), ["job_id", "deaths", *HOLD_COLUMNS])
     taken = []
-    for job_id, deaths, *found in rows.values_list("job_id", "deaths", *Hold._fields):
-        payload, receipt = left.pop(job_id.replace("-", ""))
+    for job_id, deaths, *found in rows:
+        payload, receipt = left.pop(str(job_id).replace("-", ""))
         hold = Hold(*found)
         if (hold.worker or 0) < JobRecord.ELSEWHERE and not hold.executions and deaths is None:
             changes = {"executions": payload["executions"], **receipt.changes}

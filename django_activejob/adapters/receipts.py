@@ -39,6 +39,9 @@ class Hold(NamedTuple):
     executions: int
 
 
+HOLD_COLUMNS = ("id", "worker", "executions")
+
+
 class Receipt(NamedTuple):
     changes: dict[str, Any]
     attempt: dict[str, Any] | None = None
@@ -93,7 +96,8 @@ def store(receipts: Sequence[tuple[Hold, Receipt]]) -> int:
     """Returns how many of the rows were still held."""
     with job_transaction():
         failures = [(hold, receipt.attempt) for hold, receipt in receipts if receipt.attempt]
-        held = _still_held([hold.pk for hold, _ in failures]) if failures else set()
+        pks = [hold.pk for hold, _ in failures]
+        held = set(bulk.lock(JobRecord, "id", pks, HOLD_COLUMNS) if pks else ())
         attempts = [{"record_id": hold.pk, **attempt} for hold, attempt in failures if hold in held]
         bulk.insert(Attempt, attempts)
         changes = [
@@ -105,11 +109,6 @@ def store(receipts: Sequence[tuple[Hold, Receipt]]) -> int:
 
 def store_through(hold: Hold, receipt: Receipt) -> bool:
     return bool(store([(hold, receipt)]))
-
-
-def _still_held(pks: Sequence[int]) -> set[tuple[int, ...]]:
-    rows = JobRecord.objects.filter(pk__in=pks).select_for_update()
-    return set(rows.values_list(*Hold._fields))
 
 
 def store_plain_finishes(pks: Sequence[int], worker: int) -> None:

@@ -44,6 +44,19 @@ def update(model: Any, changes: Sequence[Change]) -> int:
     return count
 
 
+def lock(model: Any, column: str, keys: Sequence[Any], columns: Sequence[str]) -> list[Any]:
+    """Those columns, as the driver gives them, of the rows that have the keys in ``column``."""
+    connection = job_connection()
+    select = f"SELECT {', '.join(columns)} FROM {model._meta.db_table} WHERE {column} IN"
+    for_update = "FOR UPDATE" if connection.features.has_select_for_update else ""
+    rows = []
+    with connection.cursor() as cursor:
+        for batch in batches(keys, lambda key: 0, _MOST_PARAMETERS):
+            cursor.execute(f"{select} ({', '.join(['%s'] * len(batch))}) {for_update}", batch)
+            rows += cursor.fetchall()
+    return rows
+
+
 def for_columns(model: Any, values: Values, connection: Any) -> dict[str, Any]:
     field = model._meta.get_field
     return {name: field(name).get_db_prep_save(value, connection) for name, value in values.items()}

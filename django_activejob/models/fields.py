@@ -14,9 +14,10 @@ _REFUSED = re.compile("[\x00\ud800-\udfff]")
 _REFUSED_BY_THREE_BYTE_UTF8 = re.compile("[\x00\ud800-\udfff\U00010000-\U0010ffff]")
 
 
-def time_for_column(moment: datetime, connection: Any) -> datetime | str:
+def time_for_column(moment: datetime, connection: Any) -> str:
     """How a moment in UTC is passed to the database."""
-    return moment if connection.vendor == "postgresql" else str(moment.replace(tzinfo=None))
+    text = moment.isoformat(" ")
+    return text if connection.vendor == "postgresql" else text.removesuffix("+00:00")
 
 
 def text_for_column(text: str, connection: Any) -> str:
@@ -38,7 +39,9 @@ class UTCDateTimeField(models.DateTimeField):
 
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
         moment = value if prepared else self.get_prep_value(value)
-        return time_for_column(moment, connection) if isinstance(moment, datetime) else moment
+        if connection.vendor == "postgresql" or not isinstance(moment, datetime):
+            return moment  # In an expression, PostgreSQL could not tell that text is a time.
+        return time_for_column(moment, connection)
 
     def select_format(self, compiler: Any, sql: str, params: Any) -> tuple[str, Any]:
         if compiler.connection.vendor == "postgresql" and not settings.USE_TZ:

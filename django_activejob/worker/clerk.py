@@ -1,6 +1,7 @@
 """The one thread of a worker process that talks to the queue."""
 import time
 from contextlib import suppress
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol, Sequence
 
@@ -8,8 +9,8 @@ from django_activejob.adapters.backend import Claim, Queue
 from django_activejob.worker.buzzer import Buzzer
 from django_activejob.worker.outages import Outage
 
-# A batch is sized to take about this long, and what has ended is stored at least this often.
-BATCH_SECONDS = 0.04
+# A batch is sized to take a little less time than what has ended may wait to be stored.
+BATCH_SECONDS, STORE_AT_LEAST_EVERY = 0.035, 0.045
 LARGEST_BATCH = 900  # Old SQLite takes 999 parameters.
 UNSTARTED_FOR_AT_MOST = 0.2
 SHORTEST_POLL, LONGEST_POLL = 0.005, 0.25
@@ -52,17 +53,18 @@ class Clerk:
         self._handed_in: list[_Return] = []
         self._buzzer = Buzzer()
 
-        self._held: dict[int, Claim] = {}  # Claims whose results are not stored yet, by id().
+        # Claims whose results are not stored yet, by id(), oldest first, and when each came.
+        self._held: dict[int, tuple[Claim, float]] = {}
         self._release_at = time.monotonic() + RECONCILE_EVERY
         self._spare = 0  # How many to claim beyond one for each idle runner.
-        self._claimed_at = 0.0
+        self._low_water = 0  # With fewer unstarted than this, it claims, so that no runner waits.
         self._poll = SHORTEST_POLL
 
     # For the runners.
 
     def next_claim(self) -> tuple[Claim, float] | None:
         """Blocks until there is one, and tells when it was asked for. None means no more."""
-        if self._unstarted.empty():
+        if self._unstarted.qsize() <= self._low_water:
             self._buzzer.ring()
         return self._unstarted.get()
 
@@ -100,7 +102,7 @@ class Clerk:
     def _take_a_turn(self) -> bool:
         """True once there is nothing more to do."""
         is_stopping = self._shift.is_stopping()
-        if is_stopping or time.monotonic() - self._claimed_at > UNSTARTED_FOR_AT_MOST:
+        if is_stopping or self._longest_wait() > UNSTARTED_FOR_AT_MOST:
             self._take_back_unstarted()
         self._store_results()
         is_stored = self._queue.flush()
@@ -113,14 +115,24 @@ class Clerk:
         may_leave = is_stored and not self._held and self._shift.may_leave()
         is_last_look = may_leave and not self._queue.catch_up()
         now = time.monotonic()
-        may_claim = self._idle_runners > 0 and not is_stopping and self._shift.may_start(now)
-        limit = min(self._idle_runners + self._spare, LARGEST_BATCH)
-        self._share_out(self._shift.fetch(limit) if may_claim else [], asked_at=now)
+        idle = self._idle_runners
+        is_short = idle > 0 or self._spare > 0 and idle > -self._low_water
+        may_claim = is_short and not is_stopping and self._shift.may_start(now)
+        limit = min(max(idle, 0) + self._spare, min(idle, 0) + LARGEST_BATCH)
+        claims = self._shift.fetch(limit) if may_claim else []
+        if may_claim:  # A queue that has run dry is not asked again at each start.
+            self._low_water = min(self._spare // 2, self._threads - 1) if len(claims) == limit else 0
+        self._share_out(claims, asked_at=now)
         return is_last_look and may_claim and not self._held
+
+    def _longest_wait(self) -> float:
+        """Of any claim that no runner has taken. Those are the newest."""
+        unstarted = list(islice(reversed(self._held.values()), self._unstarted.qsize()))
+        return time.monotonic() - unstarted[-1][1] if unstarted else 0
 
     def _release_if_due(self) -> None:
         if time.monotonic() >= self._release_at:
-            is_done = self._queue.release(keep={item.ticket for _, item in self._held.values()})
+            is_done = self._queue.release(keep={item.ticket for (_, item), _ in self._held.values()})
             self._release_at = time.monotonic() + (RECONCILE_EVERY if is_done else LONGEST_POLL)
 
     def _store_results(self) -> None:
@@ -143,11 +155,12 @@ class Clerk:
 
     def _share_out(self, claims: Sequence[Claim], asked_at: float) -> None:
         self._shift.report_held(len(self._held) + len(claims))
-        self._held.update(zip(map(id, claims), claims))
+        now = time.monotonic()
         for claim in claims:
+            self._held[id(claim)] = claim, now
             self._unstarted.put((claim, asked_at))
         if claims:
-            self._claimed_at, self._poll = time.monotonic(), SHORTEST_POLL
+            self._poll = SHORTEST_POLL
         elif self._idle_runners > 0:
             self._spare, self._poll = 0, min(self._poll * 2, LONGEST_POLL)
 
@@ -160,7 +173,7 @@ class Clerk:
     def _wait(self) -> None:
         """A runner with nothing to take rings. One with a pile does not, so look in on it."""
         if self._handed_in or not self._unstarted.empty():
-            timeout = BATCH_SECONDS
+            timeout = STORE_AT_LEAST_EVERY
         else:
             timeout = self._poll if self._idle_runners > 0 else LONGEST_POLL
         if self._queue.wait(timeout, self._buzzer.wait, wants_jobs=self._idle_runners > 0):

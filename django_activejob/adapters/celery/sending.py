@@ -1,5 +1,5 @@
 """Publish jobs as messages for the task."""
-from functools import cache
+from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any, Iterator
 
@@ -26,6 +26,7 @@ from django_activejob.text import shorten
 _TIMEOUTS = ("socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout")
 
 
+@lru_cache(maxsize=1024)
 def route_to(queue: str, job_name: str) -> "CeleryRoute":
     app = project_app()
     require_queue(app, queue, job_name)
@@ -45,6 +46,7 @@ class CeleryRoute(GuardedRoute):
         self._named_queues = named_queues()
         # With none of the project's routes, whose exchange may lead nowhere with our queue's key.
         self._router = Router((), app.amqp.queues, app.conf.task_create_missing_queues, app)
+        self._queue_named = cache(lambda name: app.amqp.queues[name_in(app, name)])
         # So that a thread which is left behind ends, and frees its place in the pool.
         limits: dict[str, Any] = dict.fromkeys(_TIMEOUTS, WORKERS_PATIENCE)
         options = {**app.conf.broker_transport_options, **limits, "max_retries": 0}
@@ -65,12 +67,15 @@ class CeleryRoute(GuardedRoute):
                 raise
 
     def _send_task(self, job: ApplicationJob, producer: Any) -> None:
-        payload = job.serialize()
+        payload, queue = job.serialize(), self._queue_named(job.queue_name)
+        # Kombu knows that too, but would first make a copy of the queue.
+        is_declared = hash(queue) in producer.connection.declared_entities
         self._app.send_task(
             task.NAME,
             [payload],
             task_id=job.provider_job_id,
-            queue=name_in(self._app, job.queue_name),
+            queue=queue,
+            declare=[] if is_declared else None,
             router=self._router,
             result_cls=lambda task_id: SimpleNamespace(),  # Celery's would load the result backend.
             producer=producer,
@@ -91,3 +96,4 @@ _route_of = cache(CeleryRoute)
 @receiver(setting_changed)
 def _forget_routes(**kwargs: Any) -> None:
     _route_of.cache_clear()
+    route_to.cache_clear()

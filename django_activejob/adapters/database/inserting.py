@@ -13,6 +13,7 @@ from django_activejob.core.job import ApplicationJob
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.fields import time_for_column
+from django_activejob.text import shorten
 
 ROWS_PER_STATEMENT = 110  # Old SQLite takes 999 parameters.
 
@@ -28,13 +29,11 @@ class Row(NamedTuple):
     scheduled_at: datetime
 
 
-_INTO = (
-    f"{JobRecord._meta.db_table} ({', '.join(Row._fields)}, leased_until, "
-    "worker, executions, error_class, error_message, encoded_result, counters) VALUES "
-)
-_VALUES = f"({'%s, ' * len(Row._fields)}{{lease}}, {{worker}}, 0, '', '', '', '')"
-_QUEUED_VALUES = _VALUES.format(lease="NULL", worker="NULL")
-_UNSENT_VALUES = _VALUES.format(lease="%s", worker=JobRecord.UNSENT)
+_BLANK = ("executions", "error_class", "error_message", "encoded_result", "counters")
+_COLUMNS = ", ".join([*Row._fields, *_BLANK])
+_VALUES = f"{'%s, ' * len(Row._fields)}0, '', '', '', ''"
+_INTO_THE_QUEUE = f"{JobRecord._meta.db_table} ({_COLUMNS}) VALUES {{}}"
+_INTO_THE_OUTBOX = f"{JobRecord._meta.db_table} ({_COLUMNS}, leased_until, worker) VALUES {{}}"
 _ONE_STATEMENT: Any = nullcontext()
 
 
@@ -62,7 +61,7 @@ def rows_for(jobs: Sequence[ApplicationJob]) -> list[Row]:
 def insert(rows: Sequence[Row]) -> None:
     """All of the rows or none."""
     connection = job_connection()
-    _insert(connection, rows, f"INSERT INTO {_INTO}{{}}", _QUEUED_VALUES)
+    _insert(connection, rows, f"INSERT INTO {_INTO_THE_QUEUE}", f"({_VALUES})")
     if queues := {row.queue_name for row in rows if row.state == "queued"}:
         notices.announce(connection, queues)
 
@@ -71,9 +70,10 @@ def insert_unsent(rows: Sequence[Row], leased_until: datetime | None) -> None:
     """For a broker. A job may have a row already, if a send that went unanswered did arrive."""
     connection = job_connection()
     ops = connection.ops
-    statement = f"{ops.insert_statement(True)} {_INTO}{{}} {ops.ignore_conflicts_suffix_sql(True)}"
+    start, end = ops.insert_statement(True), ops.ignore_conflicts_suffix_sql(True)
+    values = f"({_VALUES}, %s, {JobRecord.UNSENT})"
     lease = leased_until and time_for_column(leased_until, connection)
-    _insert(connection, rows, statement, _UNSENT_VALUES, lease)
+    _insert(connection, rows, f"{start} {_INTO_THE_OUTBOX} {end}", values, lease)
 
 
 def with_a_second_try(write: Callable[[], None]) -> None:
@@ -98,6 +98,9 @@ def _insert(connection: Any, rows: Sequence[Row], statement: str, values: str, *
                         due = time_for_column(row.scheduled_at, connection)
                     parameters += (*row[:-2], enqueued, due, *more)
                 cursor.execute(statement.format(", ".join([values] * len(batch))), parameters)
+                if len(batch) > 1 and connection.queries_logged:  # DEBUG would keep 500 MB of them.
+                    logged = connection.queries_log[-1]
+                    logged["sql"] = shorten(logged["sql"] or "", 1000)
     except Exception:
         connection.needs_rollback |= connection.in_atomic_block  # As after a failed save().
         raise

@@ -111,6 +111,8 @@ class Holdings:
         return bool(self._server.run(self._dialect + _FORGET, worker, *queues))
 
     def _let_go(self, action: str, worker: int, tickets: Collection[int]) -> int:
+        if not tickets:
+            return 0
         script = self._dialect + _LET_GO.replace("ACTION", action)
         in_turn = batches(tickets, lambda ticket: 0, _TICKETS_PER_FETCH)  # Lua's stack is small.
         return sum(self._server.run(script, worker, *batch) for batch in in_turn)

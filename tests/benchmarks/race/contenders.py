@@ -16,12 +16,16 @@ class Contender:
     is_ours: bool = False
     environment: tuple = ()
 
+    @property
+    def full_name(self):
+        return f"django-activejob on {self.name}" if self.is_ours else self.name
+
 
 def manage(*arguments):
     return ["-m", "django", *map(str, arguments)]
 
 
-def ours(name, adapter="database", database="postgresql", threads=(1,)):
+def ours(name, adapter="database", database="postgresql"):
     def settings(heat):
         return {
             "INSTALLED_APPS": ["django_activejob", *(["django_rq"] if adapter == "rq" else [])],
@@ -35,7 +39,7 @@ def ours(name, adapter="database", database="postgresql", threads=(1,)):
         return [manage("runjobs", "--processes", PROCESSES, "--threads", threads, "-v", verbosity)]
 
     module = "activejob_on_celery" if adapter == "celery" else "activejob"
-    return Contender(name, module, settings, commands, threads, database, is_ours=True)
+    return Contender(name, module, settings, commands, database=database, is_ours=True)
 
 
 def rq(name, *options):
@@ -106,16 +110,18 @@ def loop_commands(threads, verbosity):
     return [["-m", "arena.client", "loop", str(n), str(PROCESSES)] for n in range(PROCESSES)]
 
 
-ON_POSTGRESQL = ours("on PostgreSQL")
-ON_SQLITE = ours("on SQLite", database="sqlite")
-ON_MARIADB = ours("on MariaDB", database="mariadb")
-ON_SIDEKIQ = ours("on `sidekiq`", "sidekiq")
-ON_RQ = ours("on `rq`", "rq")
-ON_CELERY = ours("on `celery`", "celery")
+ON_POSTGRESQL = ours("PostgreSQL")
+ON_SQLITE = ours("SQLite", database="sqlite")
+ON_MARIADB = ours("MariaDB", database="mariadb")
+ON_SIDEKIQ = ours("`sidekiq`", "sidekiq")
+ON_RQ = ours("`rq`", "rq")
+ON_CELERY = ours("`celery`", "celery")
+OURS = [ON_POSTGRESQL, ON_SQLITE, ON_MARIADB, ON_SIDEKIQ, ON_RQ, ON_CELERY]
 
 RQ_FORKING = rq("django-rq, forking")
 RQ_SIMPLE = rq("django-rq, `SimpleWorker`", "--worker-class=rq.SimpleWorker")
-CELERY = Contender("Celery", "celery", celery_settings, celery_commands, threads=(1, 4))
+CELERY = Contender("Celery", "celery", celery_settings, celery_commands)
+CELERY_THREADS = Contender("Celery, threads", "celery", celery_settings, celery_commands, (2, 8))
 DRAMATIQ = Contender(
     "Dramatiq",
     "dramatiq",
@@ -132,4 +138,4 @@ PROCRASTINATE = Contender(
     "procrastinate", "procrastinate", lambda heat: {}, procrastinate_commands, (4, 16)
 )
 DJANGO_Q = Contender("django-q", "django_q", django_q_settings, lambda *_: [manage("qcluster")])
-NO_QUEUE = Contender("no queue", "none", lambda heat: {}, loop_commands)
+NO_QUEUE = Contender("A loop with no queue", "none", lambda heat: {}, loop_commands)

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,9 +81,10 @@ class Heat(ExitStack):
             figures = self.client("trickle")
         else:
             figures = self.client(self._event.way)
-            workers = self.start_workers(threads)
+            workers, began = self.start_workers(threads), figures.pop("due", time.monotonic())
             while not self.ledger.is_full():
                 self._wait_for_progress(workers)
+            figures["seconds"] = max(self.ledger.times) - began
             figures.update(drain=self._drain_rate(), memory=_megabytes(workers))
         let_pass(0.1)
         assert set(self.ledger.runs) == {1}, f"{self._contender.name} repeated a job."
@@ -103,7 +105,7 @@ class Heat(ExitStack):
         before = page[:]
         let_pass(0.25)
         try:
-            wait_until(lambda: page[:] != before or self.ledger.is_full())
+            wait_until(lambda: page[:] != before or self.ledger.is_full(), timeout=120)
         except AssertionError:
             raise AssertionError("".join(each.output[-3000:] for each in workers)) from None
 

@@ -21,8 +21,9 @@ class Note(ApplicationJob):
 
 
 class Stamp(ApplicationJob):
-    def perform(self):
-        ledger.write(time.monotonic())
+    def perform(self, lasts=0, page=""):
+        ledger.write(time.monotonic(), page)
+        time.sleep(lasts)
 
 
 class Echo(ApplicationJob):

@@ -5,14 +5,17 @@ import random
 import statistics
 import sys
 import time
+from datetime import timedelta
 
 import django
 from django.apps import apps
 from django.core.management import call_command
 from django.db import transaction
+from django.utils import timezone
 
 WARM_UP = 20
-ONE_BY_ONE_FOR = 1.0
+ONE_BY_ONE_FOR = 0.5
+SCHEDULING_MAY_TAKE = 15
 
 
 def prepare():
@@ -22,7 +25,7 @@ def prepare():
 
 
 def fill(enqueue=None):
-    """One by one for a second or half of the jobs, and the rest in bulk if the queue can."""
+    """One by one for a moment, or half of the jobs, and the rest in bulk if the queue can."""
     prepare()
     enqueue, numbers = enqueue or queue.enqueue, range(len(work.ledger.runs))
     for number in numbers[:WARM_UP]:
@@ -44,6 +47,15 @@ def fill_in_transactions():
 def fill_from_async_code():
     loop = asyncio.new_event_loop()
     return fill(lambda number: loop.run_until_complete(queue.aenqueue(number)))
+
+
+def fill_for_one_moment():
+    prepare()
+    due = time.monotonic() + SCHEDULING_MAY_TAKE
+    moment = timezone.now() + timedelta(seconds=SCHEDULING_MAY_TAKE)
+    queue.schedule_all(range(len(work.ledger.runs)), moment)
+    assert time.monotonic() < due - 2, "The workers would start too late."
+    return {"due": due}
 
 
 def trickle():

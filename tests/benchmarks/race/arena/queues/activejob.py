@@ -9,7 +9,9 @@ class Plain(activejob.ApplicationJob):
         work.perform(number)
 
 
-class WithCallbacks(Plain):
+@activejob.retry_on(ConnectionError, wait=0, attempts=2)
+@activejob.discard_on(activejob.DeserializationError)
+class WithCallbacksAndRules(Plain):
     @activejob.before_enqueue
     @activejob.before_perform
     @activejob.after_perform
@@ -19,12 +21,6 @@ class WithCallbacks(Plain):
     @activejob.around_perform
     def enclose(self):
         yield
-
-
-@activejob.retry_on(ConnectionError, wait=3600)
-@activejob.discard_on(activejob.DeserializationError)
-class WithRules(Plain):
-    pass
 
 
 class WithAModel(Plain):
@@ -47,9 +43,10 @@ class WithATimeout(Plain):
     timeout = 60
 
 
-class Failing(WithRules):
+class FailingTwice(WithCallbacksAndRules):
     def perform(self, number):
-        work.perform(number)
+        if self.executions == 2:
+            work.perform(number)
         raise ConnectionError(number)
 
 
@@ -67,3 +64,7 @@ async def aenqueue(number):
 
 def enqueue_all(numbers):
     activejob.perform_all_later(Job(number, *cargo) for number in numbers)
+
+
+def schedule_all(numbers, moment):
+    activejob.perform_all_later(Job(number).set(wait_until=moment) for number in numbers)
