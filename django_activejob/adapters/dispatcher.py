@@ -23,9 +23,9 @@ from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import UnreadableJob
 from django_activejob.models import JobRecord, State
 from django_activejob.models.job_record import READY_ORDER
-from django_activejob.models.locking import locked
+from django_activejob.models.locking import along_index, locked
 
-ROWS_PER_LEASE = 500
+ROWS_PER_LEASE = 900
 SOONEST_RESEND, LATEST_RESEND = 1.0, 8.0
 # Filling the outbox reads the database queue's whole backlog, so it gets only a share of the time.
 PAUSE_PER_SECOND_OF_FILLING = 10
@@ -115,7 +115,8 @@ def _lease_rows(lease: Lease) -> tuple[list[Claim], set[int]]:
     is_free = Q(leased_until=None) | Q(leased_until__lt=clock.now())
     is_free &= Q(state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
     in_order = JobRecord.objects.filter(is_free).order_by(*READY_ORDER)
-    if not (sizes := dict(in_order.values_list("pk", Length("payload"))[:ROWS_PER_LEASE])):
+    first = in_order.values_list("pk", Length("payload"))[:ROWS_PER_LEASE]
+    if not (sizes := dict(along_index(first))):
         return [], set()
     with locked(JobRecord, list(sizes)[: how_many_fit(sizes.values())], is_free) as rows:
         rows.update(worker=JobRecord.UNSENT, leased_until=lease.until)

@@ -13,7 +13,7 @@ from django_activejob.errors import UnreadableJob
 from django_activejob.models import JobRecord, State
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
-from django_activejob.models.locking import locked
+from django_activejob.models.locking import along_index, locked
 
 ROWS_PER_PASS = 900  # Old SQLite takes 999 parameters.
 
@@ -45,9 +45,8 @@ def glance() -> Glance:
 
 def queue_due_jobs() -> int:
     """Returns how many it found, which is ROWS_PER_PASS when there may be more."""
-    # The order is the index's, which keeps a planner from scanning the table.
     in_order = JobRecord.objects.filter(is_due()).order_by("state", "finished_at", "scheduled_at")
-    if pks := list(in_order.values_list("pk", flat=True)[:ROWS_PER_PASS]):
+    if pks := [pk for [pk] in along_index(in_order.values_list("pk")[:ROWS_PER_PASS])]:
         with locked(JobRecord, pks, is_due()) as rows:
             rows.update(state=State.QUEUED)
         if any(map(runs_from_rows, adapters_in_use())):

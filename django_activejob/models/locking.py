@@ -9,6 +9,8 @@ from django_activejob import conf
 from django_activejob.models import sqlite
 from django_activejob.models.base import job_connection, job_transaction
 
+# A queue outgrows its statistics in seconds, and PostgreSQL would then sort all of it.
+NO_SORTING = "SET LOCAL enable_sort = off;"
 _READ_COMMITTED = "TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 
@@ -43,6 +45,16 @@ def locked(model: Any, pks: Collection[int], still: Q) -> Iterator[QuerySet]:
     with queue_transaction():
         free = rows.select_for_update(skip_locked=can_skip_locked_rows())
         yield model.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
+
+
+def along_index(rows: QuerySet) -> list[Any]:
+    """The tuples of a sliced ``values_list`` whose order is an index's."""
+    connection = job_connection()
+    prologue = NO_SORTING if connection.vendor == "postgresql" else ""
+    statement, parameters = rows.query.get_compiler(connection=connection).as_sql()
+    with connection.cursor() as cursor:
+        cursor.execute(prologue + statement, parameters)
+        return list(cursor.fetchall())
 
 
 def unplanned(condition: Q) -> Case:

@@ -121,7 +121,9 @@ class Clerk:
         limit = min(max(idle, 0) + self._spare, min(idle, 0) + LARGEST_BATCH)
         claims = self._shift.fetch(limit) if may_claim else []
         if may_claim:  # A queue that has run dry is not asked again at each start.
-            self._low_water = min(self._spare // 2, self._threads - 1) if len(claims) == limit else 0
+            self._low_water = (
+                min(self._spare // 2, self._threads - 1) if len(claims) == limit else 0
+            )
         self._share_out(claims, asked_at=now)
         return is_last_look and may_claim and not self._held
 
@@ -132,7 +134,9 @@ class Clerk:
 
     def _release_if_due(self) -> None:
         if time.monotonic() >= self._release_at:
-            is_done = self._queue.release(keep={item.ticket for (_, item), _ in self._held.values()})
+            is_done = self._queue.release(
+                keep={item.ticket for (_, item), _ in self._held.values()}
+            )
             self._release_at = time.monotonic() + (RECONCILE_EVERY if is_done else LONGEST_POLL)
 
     def _store_results(self) -> None:

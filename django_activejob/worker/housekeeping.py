@@ -6,7 +6,7 @@ from django_activejob import conf
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.models import JobRecord, State
-from django_activejob.models.locking import locked
+from django_activejob.models.locking import along_index, locked
 
 PRUNE_EVERY = 60
 ROWS_PER_PRUNE = 500
@@ -18,7 +18,7 @@ def prune() -> bool:
     for state, option in [(State.FINISHED, "KEEP_FINISHED"), (State.DISCARDED, "KEEP_DISCARDED")]:
         is_old = Q(state=state, finished_at__lt=clock.now() - conf.get(option))
         oldest = JobRecord.objects.filter(is_old).order_by("finished_at")
-        if pks := list(oldest.values_list("pk", flat=True)[:ROWS_PER_PRUNE]):
+        if pks := [pk for [pk] in along_index(oldest.values_list("pk")[:ROWS_PER_PRUNE])]:
             has_more |= _delete(pks, is_old) and len(pks) == ROWS_PER_PRUNE
     return has_more
 

@@ -145,8 +145,7 @@ def test_postgresql_finds_a_queue_without_reading_its_jobs(open_project, pattern
     with CaptureQueriesContext(connection) as queries:
         DatabaseQueue(worker=1).fetch(QueuePattern(pattern), 10)
 
-    explain = "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT"
-    cursor.execute(queries[0]["sql"].replace("SELECT", explain))
+    cursor.execute(queries[0]["sql"].replace(";", "; EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "))
     assert cursor.fetchone()[0][0]["Plan"]["Shared Hit Blocks"] < 30
 
 

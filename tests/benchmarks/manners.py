@@ -23,7 +23,7 @@ PLACES = {
 IDLE_SECONDS = 10
 LOG_EACH_STATEMENT = {
     "version": 1,
-    "formatters": {"word": {"format": "statement"}},
+    "formatters": {"word": {"format": "statement %(duration)f"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "word"}},
     "loggers": {"django.db.backends": {"handlers": ["console"], "level": "DEBUG"}},
 }

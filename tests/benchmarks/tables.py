@@ -4,7 +4,9 @@
 def figure(value):
     """Three digits are more than a second run would repeat."""
     rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if rounded >= 100 else f"{value:.2g}" if rounded < 10 else f"{value:.0f}"
+    return (
+        f"{rounded:,.0f}" if rounded >= 100 else f"{value:.2g}" if rounded < 10 else f"{value:.0f}"
+    )
 
 
 def print_table(headings, rows):

@@ -302,3 +302,9 @@ def test_one_bad_job_in_a_list_enqueues_none(project, job_class):
 def test_perform_all_later_refuses_what_is_no_new_job(adapter, jobs, message):
     with pytest.raises(EnqueueError, match=message):
         perform_all_later(jobs)
+
+
+def test_each_job_gets_a_random_uuid_of_its_own():
+    ids = {Noop().job_id for _ in range(1000)}
+
+    assert {str(uuid.UUID(each, version=4)) for each in ids} == ids and len(ids) == 1000

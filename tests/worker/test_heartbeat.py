@@ -6,6 +6,7 @@ from django.utils import timezone
 from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
+from django_activejob.worker import clerk
 from tests.sample.jobs import Hold, Noop, Note
 from tests.sample.unruly import HoldsTheGIL, HoldsTheLock
 from tests.support import ledger
@@ -25,6 +26,11 @@ class FailsLate(ApplicationJob):
         ledger.write("first" if is_first else "second")
         ledger.wait_for("go" if is_first else "go on")
         assert not is_first
+
+
+class MakesItsProcessKeepClaims(ApplicationJob):
+    def perform(self):
+        clerk.UNSTARTED_FOR_AT_MOST = 3600
 
 
 def start_holding(project, *names, **options):
@@ -59,7 +65,9 @@ def test_a_frozen_workers_late_result_changes_nothing_and_it_starts_no_claimed_j
     any_project.lose_workers_after(PERIOD)
     # The quick jobs earn a batch, so the notes are claimed along with the one that waits.
     late = FailsLate()
-    perform_all_later([*(Noop() for _ in range(30)), late, *map(Note, range(5))])
+    perform_all_later(
+        [MakesItsProcessKeepClaims(), *map(Noop, range(29)), late, *map(Note, range(5))]
+    )
     frozen = any_project.start_worker()
     ledger.wait_for("first")
     wait_for_states(finished=30, running=6)

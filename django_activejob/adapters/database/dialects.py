@@ -1,14 +1,14 @@
 """The statements that workers send all the time, in each database's SQL.
 
 Each walks an index from a known point, so its cost does not grow with the table, nor with the jobs
-that wait in queues which this worker does not serve. A queue outgrows its statistics in seconds,
-and a planner would then sort all of it, so none is left a choice.
+that wait in queues which this worker does not serve. No planner is left a choice.
 """
 from functools import cache
 from typing import NamedTuple
 
 from django_activejob.models import JobRecord
 from django_activejob.models.job_record import READY_INDEX
+from django_activejob.models.locking import NO_SORTING
 
 SMALL_PAYLOAD = 10_000  # A larger one is read only once it is known to fit in the batch.
 _TABLE = JobRecord._meta.db_table
@@ -31,7 +31,7 @@ _WORDS = {
         due="CAST(scheduled_at AT TIME ZONE 'UTC' AS TEXT)",
         to_due="CAST(%s AS TIMESTAMP) AT TIME ZONE 'UTC'",
         job_id="CAST(job_id AS TEXT)",
-        prologue="SET LOCAL enable_sort = off;",
+        prologue=NO_SORTING,
         leading_order="worker,",  # Only it has to be told of the NULL column. MariaDB would sort.
     ),
     "mysql": _Words(f"{_TABLE} FORCE INDEX ({READY_INDEX})", due="CAST(scheduled_at AS CHAR)"),

@@ -26,9 +26,9 @@ def draw(title, bars):
         f'<text class="title" x="{LABELS}" y="22">{escape(title)}</text>',
     ]
     for row, (label, value, is_ours) in enumerate(bars):
-        length = value / bars[0][1] * LONGEST_BAR
+        length, side = value / bars[0][1] * LONGEST_BAR, "ours" if is_ours else "peer"
         lines.append(
-            f'<g class="{"ours" if is_ours else "peer"}" transform="translate(0 {TOP + row * ROW})">'
+            f'<g class="{side}" transform="translate(0 {TOP + row * ROW})">'
             f'<text x="{LABELS - 8}" y="14" text-anchor="end">{escape(label)}</text>'
             f'<rect x="{LABELS}" y="1" width="{length:.1f}" height="17"/>'
             f'<text x="{LABELS + length + 6:.1f}" y="14">{figure(value)}</text></g>'
