@@ -4,6 +4,8 @@ from typing import Callable, Iterable, Iterator, TypeVar
 T = TypeVar("T")
 
 BYTES_PER_BATCH = 1_000_000
+# Old SQLite takes 999 parameters, and a statement needs a few for itself.
+MOST_PARAMETERS = 900
 
 
 def batches(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:

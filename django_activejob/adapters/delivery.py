@@ -52,14 +52,11 @@ def is_plain_finish(outcome: Outcome) -> bool:
 
 
 def _performer(job: ApplicationJob, store: Store, runner: Runner) -> Performer:
-    perform: Performer = perform_with_callbacks
-    if job.timeout is not None:
-        perform = partial(_perform_in_time, runner)
+    has_limit = job.timeout is not None
+    perform: Any = partial(_perform_in_time, runner) if has_limit else perform_with_callbacks
     if job.atomic:
         perform = partial(perform_atomically, perform, store)
-    if job.timeout is not None:
-        perform = partial(_until_stopped, perform, runner)
-    return perform
+    return partial(_until_stopped, perform, runner) if has_limit else perform
 
 
 def _until_stopped(perform: Performer, runner: Runner, job: ApplicationJob) -> Any:

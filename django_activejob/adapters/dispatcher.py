@@ -25,7 +25,6 @@ from django_activejob.models import JobRecord, State
 from django_activejob.models.job_record import READY_ORDER
 from django_activejob.models.locking import along_index, locked
 
-ROWS_PER_LEASE = 900
 SOONEST_RESEND, LATEST_RESEND = 1.0, 8.0
 # Filling the outbox reads the database queue's whole backlog, so it gets only a share of the time.
 PAUSE_PER_SECOND_OF_FILLING = 10
@@ -50,9 +49,9 @@ class Dispatcher:
             refused = JobRecord.objects.filter(state=State.QUEUED, worker=JobRecord.REFUSED)
             refused.update(worker=JobRecord.UNSENT, leased_until=None)
             self._is_new = False
-        rows = dispatching.glance()
+        rows = dispatching.glance(self._stays)
         found = dispatching.queue_due_jobs() if rows.are_due else 0
-        found += self._fill_outbox() if found or rows.are_queued else 0
+        found += self._fill_outbox() if found or rows.may_be_for_a_broker else 0
         if not (found or rows.are_unsent):
             return False
         lease = Lease(WORKERS_PATIENCE)
@@ -115,7 +114,7 @@ def _lease_rows(lease: Lease) -> tuple[list[Claim], set[int]]:
     is_free = Q(leased_until=None) | Q(leased_until__lt=clock.now())
     is_free &= Q(state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
     in_order = JobRecord.objects.filter(is_free).order_by(*READY_ORDER)
-    first = in_order.values_list("pk", Length("payload"))[:ROWS_PER_LEASE]
+    first = in_order.values_list("pk", Length("payload"))[: dispatching.ROWS_PER_PASS]
     if not (sizes := dict(along_index(first))):
         return [], set()
     with locked(JobRecord, list(sizes)[: how_many_fit(sizes.values())], is_free) as rows:

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django_activejob.adapters.choice import adapters_in_use, runs_from_rows
 from django_activejob.adapters.database import notices
 from django_activejob.adapters.database.dialects import glance_for
+from django_activejob.batching import MOST_PARAMETERS
 from django_activejob.core import clock, registry
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.errors import UnreadableJob
@@ -15,7 +16,7 @@ from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
 from django_activejob.models.locking import along_index, locked
 
-ROWS_PER_PASS = 900  # Old SQLite takes 999 parameters.
+ROWS_PER_PASS = MOST_PARAMETERS
 
 Test = Callable[[object], bool]
 
@@ -29,18 +30,18 @@ class Glance(NamedTuple):
     """Whether there are any rows that..."""
 
     are_due: bool
-    are_queued: bool
     are_unsent: bool
+    may_be_for_a_broker: bool
 
 
-def glance() -> Glance:
+def glance(stays: Test) -> Glance:
     """One statement, which is all that an idle dispatcher needs."""
     connection = job_connection()
     now = time_for_column(clock.now(), connection)
     with connection.cursor() as cursor:
-        cursor.execute(glance_for(connection.vendor), [now, now])
-        retrying, scheduled, queued, unsent = map(bool, cursor.fetchone())
-    return Glance(retrying or scheduled, queued, unsent)
+        cursor.execute(glance_for(connection.vendor, _has_a_broker(stays)), [now, now])
+        retrying, scheduled, unsent, *queued = map(bool, cursor.fetchone())
+    return Glance(retrying or scheduled, unsent, any(queued))
 
 
 def queue_due_jobs() -> int:
@@ -56,7 +57,7 @@ def queue_due_jobs() -> int:
 
 def fill_outbox(stays: Test = runs_from_rows) -> int:
     """Mark the queued rows that are for a broker. It has to read all rows that no worker holds."""
-    if all(map(stays, adapters_in_use())):
+    if not _has_a_broker(stays):
         return 0
     is_free = Q(state=State.QUEUED, worker=None)
     free = JobRecord.objects.filter(is_free)
@@ -73,6 +74,10 @@ def catch_up() -> bool:
     """Whether any due job is yet to reach its queue. It looks in the order in which rows move."""
     unsent = JobRecord.objects.filter(state=State.QUEUED, worker=JobRecord.UNSENT)
     return bool(queue_due_jobs() or fill_outbox() or unsent.exists())
+
+
+def _has_a_broker(stays: Test) -> bool:
+    return not all(map(stays, adapters_in_use()))
 
 
 def _adapter_for(job_name: str) -> object:

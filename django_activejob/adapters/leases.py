@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django_activejob.adapters.database import notices
 from django_activejob.adapters.receipts import as_uuid
 from django_activejob.adapters.routes import Jobs, Route, Unsent, send_along
-from django_activejob.batching import batches
+from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.core import clock, payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.models import Attempt, JobRecord
@@ -19,7 +19,6 @@ from django_activejob.text import class_path
 
 # How much longer than a send a new lease lasts, and the least that must be left before one.
 SPARE, LEAST_SPARE = timedelta(seconds=3), timedelta(seconds=1)
-ROWS_PER_STATEMENT = 900
 
 _TABLE = JobRecord._meta.db_table
 
@@ -78,7 +77,7 @@ class Lease:
     def _write(self, statement: str, jobs: Jobs, *times: datetime) -> int:
         connection, count = job_connection(), 0
         moments = [time_for_column(each, connection) for each in (*times, self.until)]
-        for batch in batches(jobs, lambda job: 0, ROWS_PER_STATEMENT):
+        for batch in batches(jobs, lambda job: 0, MOST_PARAMETERS):
             with connection.cursor() as cursor:
                 cursor.execute(
                     f"{statement} WHERE worker = {JobRecord.UNSENT} AND leased_until = %s "

@@ -23,7 +23,7 @@ _NO_ERROR = {"error_class": "", "error_message": "", "counters": "", "deaths": N
 _FINISH = f"""
     UPDATE {JobRecord._meta.db_table}
     SET state = 'finished', executions = executions + 1, finished_at = %s, worker = NULL,
-        error_class = '', error_message = '', counters = '', deaths = NULL
+        {', '.join(f'{name} = %s' for name in _NO_ERROR)}
     WHERE id IN ({{ids}}) AND worker = %s
 """
 _TEXTS = ("error_class", "error_message", "traceback")
@@ -116,7 +116,9 @@ def store_plain_finishes(pks: Sequence[int], worker: int) -> None:
     connection = job_connection()
     with connection.cursor() as cursor:
         statement = _FINISH.format(ids=", ".join(map(str, pks)))
-        cursor.execute(statement, [time_for_column(clock.now(), connection), worker])
+        cursor.execute(
+            statement, [time_for_column(clock.now(), connection), *_NO_ERROR.values(), worker]
+        )
 
 
 def in_any_encoding(write: Callable[[Callable[[Receipt], Receipt]], T]) -> T:

@@ -55,7 +55,7 @@ def _enqueue_batch(jobs: Jobs) -> int:
                 payloads.build(job)  # Only to find its mistakes before anything is sent.
             enclosed.append(job)
     except BaseException as error:
-        _unseal(jobs, error)
+        _unseal_and_raise(jobs, error)
     count = 0
     for batch in by_adapter.values():
         _send(batch)
@@ -126,7 +126,7 @@ def _seal_and_send(job: "ApplicationJob") -> None:
     try:
         sending.send([_seal(job)])
     except BaseException as error:
-        _unseal([job], error)
+        _unseal_and_raise([job], error)
     events.enqueued(job)
 
 
@@ -134,7 +134,7 @@ def _send(jobs: Jobs) -> None:
     try:
         sending.send(jobs)
     except BaseException as error:
-        _unseal(jobs, error)
+        _unseal_and_raise(jobs, error)
 
 
 def _seal(job: J) -> J:
@@ -148,7 +148,7 @@ def _seal(job: J) -> J:
     return job
 
 
-def _unseal(jobs: Jobs, error: BaseException) -> NoReturn:
+def _unseal_and_raise(jobs: Jobs, error: BaseException) -> NoReturn:
     """A job that was not sent may be enqueued again."""
     for job in jobs:
         job._payload = job.enqueued_at = None

@@ -18,7 +18,7 @@ from django_activejob.text import quoted
 Names = tuple[str | None, str | None]
 
 _usable_zones: dict[str, tzinfo] = {}
-# Both hardly ever change from one job to the next. Each pairs ``_active()`` with names.
+# They hardly ever change between jobs. Each pairs ``_active()`` with what it stood for.
 _last_named: tuple[Any, Any] = None, None
 _last_activated: tuple[Any, Any] = None, None
 
@@ -35,12 +35,12 @@ def current() -> Names:
 def activate(payload: Mapping[str, Any]) -> None:
     """Replace both, so that nothing that an earlier job activated remains."""
     global _last_activated
-    language, zone = names = payload.get("locale") or "", payload.get("timezone") or ""
-    if _last_activated != (_active(), names):
+    language, zone = payload.get("locale") or "", _usable_zones.get(payload.get("timezone") or "")
+    if _last_activated != (_active(), (language, id(zone))):
         is_language = trans_real.language_code_re.match(language.replace("_", "-"))
         translation.activate(language if is_language else settings.LANGUAGE_CODE)
-        timezone.activate(_usable_zones.get(zone) or timezone.get_default_timezone())
-        _last_activated = _active(), names
+        timezone.activate(zone or timezone.get_default_timezone())
+        _last_activated = _active(), (language, id(zone))
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class Commit:
         self.hooks = [_Hook(self, connection) for connection in transactions]
         self._unheard = set(self.hooks)
         for hook in self.hooks:
-            _protect_hooks(hook.connection)
+            HookRunner.of(hook.connection)
             hook.connection.on_commit(hook)
         if not self.hooks:
             then()
@@ -75,18 +75,28 @@ def _hooks_of(connection: Any) -> list[_Hook]:
     return [entry[1] for entry in connection.run_on_commit if isinstance(entry[1], _Hook)]
 
 
-def _protect_hooks(connection: Any) -> None:
-    """When one of the project's hooks raises, Django drops the later ones. Ours must still run."""
-    if "run_and_clear_commit_hooks" in vars(connection):
-        return
-    run_all = connection.run_and_clear_commit_hooks
+class HookRunner:
+    """Stands in for the method that runs a connection's hooks after a commit."""
 
-    def run_ours_whatever_happens() -> None:
-        ours = _hooks_of(connection)
+    def __init__(self, connection: Any) -> None:
+        # Called at the next commit, even after a rollback, and hidden from a test's capture.
+        self.unlisted: dict[object, Callable[[], None]] = {}
+        self._connection, self._run_all = connection, connection.run_and_clear_commit_hooks
+
+    @staticmethod
+    def of(connection: Any) -> "HookRunner":
+        if "activejob_hook_runner" not in vars(connection):
+            runner = connection.activejob_hook_runner = HookRunner(connection)
+            connection.run_and_clear_commit_hooks = runner
+        return connection.activejob_hook_runner
+
+    def __call__(self) -> None:
+        """When one of the project's hooks raises, Django drops the later ones. Ours still run."""
+        ours = _hooks_of(self._connection)
         try:
-            run_all()
+            while self.unlisted:
+                self.unlisted.popitem()[1]()
+            self._run_all()
         finally:
             for hook in ours:
                 hook()
-
-    connection.run_and_clear_commit_hooks = run_ours_whatever_happens

@@ -2,12 +2,10 @@
 from collections import defaultdict
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from django_activejob.batching import batches
+from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.models.base import job_connection
 
 Values = Mapping[str, Any]
-
-_MOST_PARAMETERS = 999  # Old SQLite takes no more.
 
 
 class Change(NamedTuple):
@@ -23,7 +21,7 @@ def insert(model: Any, rows: Sequence[Values]) -> None:
     connection, names = job_connection(), list(rows[0])
     start = f"INSERT INTO {model._meta.db_table} ({', '.join(names)}) VALUES "
     with connection.cursor() as cursor:
-        for batch in batches(rows, _size_of, _MOST_PARAMETERS // len(names)):
+        for batch in batches(rows, _size_of, MOST_PARAMETERS // len(names)):
             values = [for_columns(model, row, connection) for row in batch]
             places = ", ".join([f"({', '.join(['%s'] * len(names))})"] * len(batch))
             cursor.execute(start + places, [row[name] for row in values for name in names])
@@ -37,7 +35,7 @@ def update(model: Any, changes: Sequence[Change]) -> int:
     connection, count = job_connection(), 0
     with connection.cursor() as cursor:
         for alike in by_columns.values():
-            most = _MOST_PARAMETERS // len(alike[0].values)
+            most = MOST_PARAMETERS // len(alike[0].values)
             for batch in batches(alike, lambda change: _size_of(change.values), most):
                 cursor.execute(*_update_statement(model, batch, connection))
                 count += cursor.rowcount
@@ -51,7 +49,7 @@ def lock(model: Any, column: str, keys: Sequence[Any], columns: Sequence[str]) -
     for_update = "FOR UPDATE" if connection.features.has_select_for_update else ""
     rows = []
     with connection.cursor() as cursor:
-        for batch in batches(keys, lambda key: 0, _MOST_PARAMETERS):
+        for batch in batches(keys, lambda key: 0, MOST_PARAMETERS):
             cursor.execute(f"{select} ({', '.join(['%s'] * len(batch))}) {for_update}", batch)
             rows += cursor.fetchall()
     return rows

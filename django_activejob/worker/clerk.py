@@ -6,12 +6,13 @@ from queue import Empty, SimpleQueue
 from typing import Any, Protocol, Sequence
 
 from django_activejob.adapters.backend import Claim, Queue
+from django_activejob.batching import MOST_PARAMETERS
 from django_activejob.worker.buzzer import Buzzer
 from django_activejob.worker.outages import Outage
 
 # A batch is sized to take a little less time than what has ended may wait to be stored.
 BATCH_SECONDS, STORE_AT_LEAST_EVERY = 0.035, 0.045
-LARGEST_BATCH = 900  # Old SQLite takes 999 parameters.
+LARGEST_BATCH = MOST_PARAMETERS
 UNSTARTED_FOR_AT_MOST = 0.2
 SHORTEST_POLL, LONGEST_POLL = 0.005, 0.25
 # A claim that was given up for lost can still reach the server, long afterwards.
@@ -87,6 +88,7 @@ class Clerk:
                 if outage.is_on:
                     self._release_at = 0  # The answer to a claim may have been lost.
                     time.sleep(outage.retry_after)
+                    self._queue.wait(0, self._buzzer.wait, wants_jobs=False)  # Reads any notices.
                 else:
                     self._wait()
         finally:
@@ -115,17 +117,21 @@ class Clerk:
         may_leave = is_stored and not self._held and self._shift.may_leave()
         is_last_look = may_leave and not self._queue.catch_up()
         now = time.monotonic()
-        idle = self._idle_runners
-        is_short = idle > 0 or self._spare > 0 and idle > -self._low_water
-        may_claim = is_short and not is_stopping and self._shift.may_start(now)
-        limit = min(max(idle, 0) + self._spare, min(idle, 0) + LARGEST_BATCH)
-        claims = self._shift.fetch(limit) if may_claim else []
-        if may_claim:  # A queue that has run dry is not asked again at each start.
-            self._low_water = (
-                min(self._spare // 2, self._threads - 1) if len(claims) == limit else 0
-            )
-        self._share_out(claims, asked_at=now)
+        may_claim = self._is_short_of_jobs and not is_stopping and self._shift.may_start(now)
+        self._share_out(self._claim() if may_claim else [], asked_at=now)
         return is_last_look and may_claim and not self._held
+
+    @property
+    def _is_short_of_jobs(self) -> bool:
+        return self._idle_runners > (-self._low_water if self._spare else 0)
+
+    def _claim(self) -> Sequence[Claim]:
+        idle = self._idle_runners
+        limit = min(max(idle, 0) + self._spare, min(idle, 0) + LARGEST_BATCH)
+        claims = self._shift.fetch(limit)
+        # A queue that has run dry is not asked again at each start.
+        self._low_water = min(self._spare // 2, self._threads - 1) if len(claims) == limit else 0
+        return claims
 
     def _longest_wait(self) -> float:
         """Of any claim that no runner has taken. Those are the newest."""
@@ -155,7 +161,7 @@ class Clerk:
         """Quick jobs earn larger batches step by step, so a few cannot hoard the slow ones."""
         typical = max(sum(durations) / len(durations), 1e-6)
         fitting = int(BATCH_SECONDS / typical * self._threads)
-        self._spare = min(fitting, max(self._spare, 2 * len(durations)))
+        self._spare = min(fitting, LARGEST_BATCH, max(self._spare, 2 * len(durations)))
 
     def _share_out(self, claims: Sequence[Claim], asked_at: float) -> None:
         self._shift.report_held(len(self._held) + len(claims))

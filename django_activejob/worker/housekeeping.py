@@ -10,17 +10,28 @@ from django_activejob.models.locking import along_index, locked
 
 PRUNE_EVERY = 60
 ROWS_PER_PRUNE = 500
+_KEPT_FOR = {State.FINISHED: "KEEP_FINISHED", State.DISCARDED: "KEEP_DISCARDED"}
 
 
-def prune() -> bool:
-    """Delete old finished and discarded jobs. A failed job waits for a person, however long."""
-    has_more = False
-    for state, option in [(State.FINISHED, "KEEP_FINISHED"), (State.DISCARDED, "KEEP_DISCARDED")]:
-        is_old = Q(state=state, finished_at__lt=clock.now() - conf.get(option))
-        oldest = JobRecord.objects.filter(is_old).order_by("finished_at")
-        if pks := [pk for [pk] in along_index(oldest.values_list("pk")[:ROWS_PER_PRUNE])]:
-            has_more |= _delete(pks, is_old) and len(pks) == ROWS_PER_PRUNE
-    return has_more
+class Pruner:
+    """Deletes old finished and discarded jobs. A failed job waits for a person, however long."""
+
+    def __init__(self) -> None:
+        # Where the last pass ended, since the rows before that may still be there for vacuum.
+        self._reached: dict[State, Q] = {}
+
+    def prune(self) -> bool:
+        """One pass. Returns true if there may be more."""
+        for state, option in _KEPT_FOR.items():
+            is_old = Q(state=state, finished_at__lt=clock.now() - conf.get(option))
+            oldest = JobRecord.objects.filter(is_old, self._reached.pop(state, Q()))
+            first = oldest.order_by("finished_at").values_list("pk")[:ROWS_PER_PRUNE]
+            if pks := [pk for [pk] in along_index(first)]:
+                last = JobRecord.objects.filter(pk=pks[-1]).values_list("finished_at", flat=True)
+                reached = last.first()
+                if _delete(pks, is_old) and len(pks) == ROWS_PER_PRUNE:
+                    self._reached[state] = Q(finished_at__gte=reached) if reached else Q()
+        return bool(self._reached)
 
 
 def _delete(pks: list[int], is_old: Q) -> bool:

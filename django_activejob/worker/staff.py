@@ -38,7 +38,7 @@ class Staff:
             self.roll_call.take if plan.burst else self._call_the_roll, RECOVER_EVERY
         )
         relieve = Chore(self._relieve_frozen_processes, RELIEVE_EVERY)
-        self._prune = Chore(housekeeping.prune, housekeeping.PRUNE_EVERY)
+        self._prune = Chore(housekeeping.Pruner().prune, housekeeping.PRUNE_EVERY)
         period = DISPATCH_IN_A_BURST_EVERY if plan.burst else DISPATCH_EVERY
         self.consumer_place = ConsumerPlace(plan, backend)
         self.liaison = Liaison(plan, backend, children)

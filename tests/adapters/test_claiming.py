@@ -20,6 +20,7 @@ JOBS = st.lists(st.tuples(st.sampled_from(["m", "ma", "mb", "z"]), st.integers(-
 @pytest.fixture
 def queue(any_project, monkeypatch):
     """It trusts what it has seen for ever, as if the table were vast."""
+    monkeypatch.setattr(heads, "SLOW_SURVEY", 0)
     monkeypatch.setattr(heads, "TRUSTED_PER_SECOND_OF_SURVEYING", 10**9)
     monkeypatch.setattr(heads, "TRUSTED_FOR_AT_MOST", 3600)
     return DatabaseQueue(worker=1)
@@ -47,6 +48,16 @@ def test_batches_of_any_size_keep_to_priority_and_to_each_queues_order(queue):
         )
 
     check()
+
+
+def test_while_surveys_are_quick_each_claim_gets_the_most_urgent_job(any_project, monkeypatch):
+    monkeypatch.setattr(heads, "SLOW_SURVEY", 60)  # However busy this host is.
+    perform_all_later(Noop().set(priority=5) for _ in range(3))
+    queue = DatabaseQueue(worker=1)
+    queue.fetch(ALL, 1)
+    urgent = Noop.perform_later()
+
+    assert [claim.job() for claim in queue.fetch(ALL, 1)] == [urgent]
 
 
 def test_what_comes_in_behind_a_worker_is_found_before_it_gives_up(queue):

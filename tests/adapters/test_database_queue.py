@@ -218,7 +218,7 @@ def test_a_pass_of_housekeeping_costs_sqlite_no_more_behind_a_larger_backlog(pro
         return rows_read_by(one_pass)
 
     def one_pass():
-        assert housekeeping.prune() and Dispatcher().dispatch()
+        assert housekeeping.Pruner().prune() and Dispatcher().dispatch()
         assert Backend(["*"]).count_suspects() == 0
 
     long_ago = clock.now() - timedelta(days=2)

@@ -86,7 +86,7 @@ def test_postgresql_wakes_only_those_who_serve_the_queue_and_only_after_the_comm
     with transaction.atomic():
         Noop.set(queue="mail").perform_later()
         [last] = postgresql_project.server.query(LAST_STATEMENTS)
-        assert last.startswith("INSERT")
+        assert last.startswith("INSERT") and not connection.run_on_commit
     assert process.is_woken()
 
 

@@ -1,5 +1,7 @@
 """Outcomes are stored many to a statement, each in its own row."""
 import logging
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from django.db import connection
@@ -8,9 +10,11 @@ from django.test.utils import CaptureQueriesContext
 from django_activejob import ApplicationJob, Abort, perform_all_later, retry_on
 from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.connections import ThreadConnections
+from django_activejob.adapters.database import inserting
 from django_activejob.adapters.delivery import Runner
 from django_activejob.models import Attempt, JobRecord
 from tests.sample.jobs import Noop
+from tests.support.waiting import wait_until
 
 
 @retry_on(KeyError, wait=3600)
@@ -85,3 +89,32 @@ def test_with_debug_on_django_keeps_only_the_start_of_a_bulk_insert(project):
         perform_all_later(map(Noop, range(500)))
 
     assert max(len(each["sql"]) for each in queries) == 1000
+
+
+def test_a_failure_is_stored_while_its_sender_deletes_its_row(server_project):
+    """The sender's statement comes when the worker has found that row, and is yet to change it."""
+    server_project.enter_context(sender := ThreadPoolExecutor(1))
+    job = Ends(2)
+    inserting.insert_unsent(inserting.rows_for([job]), leased_until=None)
+    deletions = []
+
+    def delete_senders_row():
+        with closing(connection):
+            return JobRecord.objects.filter(job_id=job.job_id, worker=-1)._raw_delete("default")
+
+    def let_the_sender_in(execute, statement, *details):
+        result = execute(statement, *details)
+        if statement.startswith("INSERT") and not deletions:
+            deletions.append(sender.submit(delete_senders_row))
+            wait_until(lambda: deletions[0].done() or is_deleting())
+        return result
+
+    def is_deleting():
+        server = server_project.server
+        return any(each.startswith("DELETE") for each in server.query(server.list_statements))
+
+    with connection.execute_wrapper(let_the_sender_in):
+        ApplicationJob.execute(job.serialize())
+
+    assert deletions[0].exception() is None
+    assert_each_has_its_own_outcome([job])

@@ -36,9 +36,9 @@ def print_rates(title, name, results):
 
 
 def main(servers):
-    kinds = {label: medians(servers, OURS, event, seconds=1) for label, event in KINDS.items()}
+    kinds = {label: medians(servers, OURS, event, 1, rounds=1) for label, event in KINDS.items()}
     print_rates("Drain", "drain", kinds)
-    calls = {label: medians(servers, OURS, event, seconds=0.2) for label, event in CALLS.items()}
+    calls = {label: medians(servers, OURS, event, 0.2, rounds=1) for label, event in CALLS.items()}
     print_rates("Enqueue one by one", "enqueue", {**kinds, **calls})
     in_our_worker = OURS[:-1]
     print_table(

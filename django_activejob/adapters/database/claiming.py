@@ -12,7 +12,7 @@ from django_activejob.adapters.database.dialects import SMALL_PAYLOAD, Statement
 from django_activejob.adapters.database.heads import Head, Heads
 from django_activejob.core import clock, ids, receiving
 from django_activejob.core.job import ApplicationJob
-from django_activejob.core.queues import PRIORITIES, QueuePattern
+from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord, State
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
@@ -39,7 +39,12 @@ class Claim(NamedTuple):
     size: int
     payload: str
     deaths: int | None
-    due: str | None = None  # Only if it comes from the queue. Any other runs where it was claimed.
+    due: str = ""  # Its place in the queue, if that is where it was claimed.
+
+    @property
+    def must_run_here(self) -> bool:
+        """Whatever its class's adapter is, as for a suspect or one that a broker has delivered."""
+        return not self.due
 
     @property
     def ticket(self) -> int:
@@ -73,7 +78,7 @@ def claim(heads: Heads, limit: int, worker: int) -> list[Claim]:
         while heads.first_priority is not None:
             if claims := _take(connection, cursor, sql, heads, limit, worker):
                 return claims
-            heads.note_emptied(up_to=PRIORITIES[-1])
+            heads.pass_over_the_emptied()
     return []
 
 
@@ -118,7 +123,7 @@ def _take(
             if len(claims) < limit:
                 heads.note_emptied(up_to)
             else:
-                heads.go_on_from(Head(claims[-1].priority, claims[-1].due or "", head.queue_name))
+                heads.go_on_from(Head(claims[-1].priority, claims[-1].due, head.queue_name))
         if (fitting := how_many_fit(claim.size for claim in claims)) < len(claims):
             claims = claims[:fitting]
             heads.forget()

@@ -62,15 +62,15 @@ def statements_for(vendor: str, can_skip_locked_rows: bool) -> Statements:
 
     head = f"priority, {words.due}, queue_name"
     all_heads = f"""{words.prologue}
-        WITH RECURSIVE queues (prefix, name) AS (
-            SELECT prefix, ({first("queue_name", ">= prefix")})
+        WITH RECURSIVE heads (prefix, head) AS (
+            SELECT prefix, ({first("id", ">= prefix")})
             FROM (SELECT CAST(%s AS TEXT) AS prefix) AS given
             UNION ALL
-            SELECT prefix, ({first("queue_name", "> name")})
-            FROM queues WHERE SUBSTR(name, 1, LENGTH(prefix)) = prefix
+            SELECT prefix, ({first("id", "> previous.queue_name")})
+            FROM heads CROSS JOIN {_TABLE} AS previous
+            WHERE previous.id = head AND SUBSTR(previous.queue_name, 1, LENGTH(prefix)) = prefix
         )
-        SELECT ({first("priority", "= name")}), ({first(words.due, "= name")}), name
-        FROM queues WHERE name IS NOT NULL
+        SELECT {head} FROM heads CROSS JOIN {_TABLE} WHERE id = head
     """
     must_hop = vendor == "mysql"  # It cannot start an index range at a value of the outer query.
     # SQLite's transaction already holds the only write lock.
@@ -91,15 +91,15 @@ def statements_for(vendor: str, can_skip_locked_rows: bool) -> Statements:
 
 
 @cache
-def glance_for(vendor: str) -> str:
-    """Finds a retrying and a scheduled row, each due by a time, a queued one and an unsent one."""
+def glance_for(vendor: str, at_queued_too: bool) -> str:
+    """Finds a retrying and a scheduled row, each due by a time, an unsent one and a queued one."""
     words = _WORDS[vendor]
     due = f"FROM {_TABLE} WHERE state = '{{}}' AND finished_at IS NULL AND scheduled_at <= %s"
     due += " ORDER BY state, finished_at, scheduled_at" if vendor == "postgresql" else ""
     queued = f"FROM {words.table} WHERE state = 'queued' AND worker {{}}"
     queued += " ORDER BY worker" if vendor == "postgresql" else ""
-    parts = [
-        *map(due.format, ["retrying", "scheduled"]),
-        *map(queued.format, ["IS NULL", f"< {JobRecord.ELSEWHERE}"]),
-    ]
+    parts = [due.format("retrying"), due.format("scheduled")]
+    parts.append(queued.format(f"< {JobRecord.ELSEWHERE}"))
+    if at_queued_too:
+        parts.append(queued.format("IS NULL"))
     return f"{words.prologue} SELECT {', '.join(f'(SELECT id {part} LIMIT 1)' for part in parts)}"

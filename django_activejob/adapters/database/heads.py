@@ -1,13 +1,15 @@
 """Which queues have rows, and how urgent the first of each is."""
 import heapq
+import math
 import time
 from typing import Any, Iterator, NamedTuple
 
 from django_activejob.adapters.database.dialects import Statements
 from django_activejob.core.queues import PRIORITIES, QueuePattern
 
-# A survey reads each queue, and each dead row that vacuum has had to leave. So it gets only a share
-# of the time, and claims go on from what it found. Usually that is for a few milliseconds.
+# A survey reads each queue, and each dead row that vacuum has had to leave. Once that is slow, it
+# gets only a share of the time, and claims in between go on from what it found.
+SLOW_SURVEY = 0.003
 TRUSTED_PER_SECOND_OF_SURVEYING, TRUSTED_FOR_AT_MOST = 10, 0.5
 
 
@@ -25,8 +27,9 @@ class Heads:
     def __init__(self, pattern: QueuePattern) -> None:
         self._pattern = pattern
         self._heap: list[Head] = []
-        self._trusted_until = 0.0
-        self._complete_up_to = PRIORITIES[-1]  # Less urgent jobs may be in queues left out.
+        self._trusted_until, self._last_took = 0.0, math.inf
+        # A queue that has run out of jobs up to this priority has left the heap, and may have more.
+        self._complete_up_to = PRIORITIES[-1]
 
     @property
     def first_priority(self) -> int | None:
@@ -44,8 +47,10 @@ class Heads:
         found = _heads(cursor, sql, self._pattern)
         self._heap = sorted(head for head in found if self._pattern.matches(head.queue_name))
         self._complete_up_to, now = PRIORITIES[-1], time.monotonic()
-        trust = min((now - began) * TRUSTED_PER_SECOND_OF_SURVEYING, TRUSTED_FOR_AT_MOST)
-        self._trusted_until = now + trust
+        # The quicker of two, since one may only have waited for the GIL.
+        took, self._last_took = min(now - began, self._last_took), now - began
+        trust = min(took * TRUSTED_PER_SECOND_OF_SURVEYING, TRUSTED_FOR_AT_MOST)
+        self._trusted_until = now + trust if took > SLOW_SURVEY else 0
 
     def pop(self) -> tuple[Head, int]:
         """With the last priority that may be taken there, before another queue is more urgent."""
@@ -57,6 +62,9 @@ class Heads:
 
     def note_emptied(self, up_to: int) -> None:
         self._complete_up_to = up_to
+
+    def pass_over_the_emptied(self) -> None:
+        self._complete_up_to = PRIORITIES[-1]
 
     def forget(self) -> None:
         self._heap = []

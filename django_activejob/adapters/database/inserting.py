@@ -7,15 +7,13 @@ from django import db
 
 from django_activejob.adapters.database import notices
 from django_activejob.arguments import wire
-from django_activejob.batching import batches
+from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.core import clock
 from django_activejob.core.job import ApplicationJob
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.fields import time_for_column
 from django_activejob.text import shorten
-
-ROWS_PER_STATEMENT = 110  # Old SQLite takes 999 parameters.
 
 
 class Row(NamedTuple):
@@ -71,6 +69,8 @@ def insert_unsent(rows: Sequence[Row], leased_until: datetime | None) -> None:
     connection = job_connection()
     ops = connection.ops
     start, end = ops.insert_statement(True), ops.ignore_conflicts_suffix_sql(True)
+    if connection.vendor == "mysql":  # IGNORE takes a shared lock, which deadlocks as it grows.
+        start, end = "INSERT INTO", "ON DUPLICATE KEY UPDATE id = id"
     values = f"({_VALUES}, %s, {JobRecord.UNSENT})"
     lease = leased_until and time_for_column(leased_until, connection)
     _insert(connection, rows, f"{start} {_INTO_THE_OUTBOX} {end}", values, lease)
@@ -90,7 +90,7 @@ def _insert(connection: Any, rows: Sequence[Row], statement: str, values: str, *
     """``values`` stands for one row, and takes ``more`` after the row's own fields."""
     try:
         with _ONE_STATEMENT if len(rows) == 1 else job_transaction(), connection.cursor() as cursor:
-            for batch in batches(rows, _size_of, ROWS_PER_STATEMENT):
+            for batch in batches(rows, _size_of, MOST_PARAMETERS // values.count("%s")):
                 parameters: list[Any] = []
                 for row in batch:
                     due = enqueued = time_for_column(row.enqueued_at, connection)

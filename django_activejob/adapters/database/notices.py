@@ -10,6 +10,7 @@ from django import db
 from django_activejob.adapters.lines import Line
 from django_activejob.adapters.sources import Notices
 from django_activejob.core.queues import QueuePattern
+from django_activejob.core.transactions import HookRunner
 from django_activejob.models.base import job_connection
 
 CHANNEL = "activejob"
@@ -28,7 +29,7 @@ def announce(connection: Any, queues: Collection[str] = ()) -> None:
         return
     queue = next(iter(queues)) if len(queues) == 1 else ANY_QUEUE
     if connection.in_atomic_block:
-        connection.on_commit(partial(_notify, connection, queue))
+        HookRunner.of(connection).unlisted[CHANNEL, queue] = partial(_notify, connection, queue)
     elif connection.autocommit:
         _notify(connection, queue)
 

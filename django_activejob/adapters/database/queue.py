@@ -58,7 +58,8 @@ class DatabaseQueue:
             recovery.put_back(JobRecord.objects.filter(pk__in=pks, worker=self._worker))
 
     def _run(self, job: ApplicationJob, claim: Claim, runner: Runner) -> Done | None:
-        if claim.due and (adapter := adapter_of(job)) is not None and not runs_from_rows(adapter):
+        adapter = None if claim.must_run_here else adapter_of(job)
+        if adapter is not None and not runs_from_rows(adapter):
             return claim, _TO_THE_OUTBOX
         verdict = recovery.verdict_on(claim.deaths, claim.counters)
         outcome = delivery.run_unless(verdict, job, partial(self._store_one, claim), runner)

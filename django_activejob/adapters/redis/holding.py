@@ -13,34 +13,42 @@ from django_activejob.batching import batches
 _TICKETS_PER_FETCH = 1000
 _first_tickets = itertools.count(-1, -_TICKETS_PER_FETCH)
 
+# Redis undoes nothing when a script fails, so what was popped is held whatever happens.
 _TAKE = f"""
 local worker, ticket, limit = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local fields, taken, count, bytes = {{}}, {{}}, 0, 0
-for i = 4, #ARGV do
-  local queue, before = ARGV[i], count
-  while count < limit and bytes < {BYTES_PER_BATCH} do
-    local entry = pop(queue)
-    if not entry then break end
-    local held = queue .. '\\n' .. entry
-    fields[2 * count + 1], fields[2 * count + 2] = string.format('%d', ticket - count), held
-    count = count + 1
-    taken[count] = start and held .. start(queue, entry) or held
-    bytes = bytes + #taken[count]
+local has_worked, problem = pcall(function()
+  for i = 4, #ARGV do
+    local queue, before = ARGV[i], count
+    while count < limit and bytes < {BYTES_PER_BATCH} do
+      local entry = pop(queue)
+      if not entry then break end
+      local held = queue .. '\\n' .. entry
+      fields[2 * count + 1], fields[2 * count + 2] = string.format('%d', ticket - count), held
+      if count == before then redis.call('SADD', HOLDERS .. queue, worker) end
+      count = count + 1
+      taken[count] = start and held .. start(queue, entry) or held
+      bytes = bytes + #taken[count]
+    end
   end
-  if count > before then redis.call('SADD', HOLDERS .. queue, worker) end
-end
-if count > 0 then redis.call('HSET', HELD .. worker, unpack(fields)) end
-return taken
+end)
+if fields[1] then redis.call('HSET', HELD .. worker, unpack(fields)) end
+return has_worked and taken or error(problem)
 """
+# The deletion comes first: a Redis that is full lets a script go on only once it has written.
 _LET_GO = """
-local key = HELD .. ARGV[1]
-for _, held in ipairs(ACTION and redis.call('HMGET', key, unpack(ARGV, 2)) or {}) do
+local key, count = HELD .. ARGV[1], 0
+if not ACTION then return redis.call('HDEL', key, unpack(ARGV, 2)) end
+for i = 2, #ARGV do
+  local held = redis.call('HGET', key, ARGV[i])
   if held then
+    redis.call('HDEL', key, ARGV[i])
     local gap = string.find(held, '\\n', 1, true)
     ACTION(string.sub(held, 1, gap - 1), string.sub(held, gap + 1))
+    count = count + 1
   end
 end
-return redis.call('HDEL', key, unpack(ARGV, 2))
+return count
 """
 _FORGET = """
 if redis.call('EXISTS', HELD .. ARGV[1]) == 1 then return 0 end

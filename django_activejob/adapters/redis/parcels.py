@@ -20,7 +20,8 @@ def parcels_of(
     """``push`` gets a batch's letters, and the patience."""
     start = 0
     for letters in batches(map(letter_for, jobs), _size_of, JOBS_PER_REQUEST):
-        yield Parcel(jobs[start : (start := start + len(letters))], partial(push, letters))
+        yield Parcel(jobs[start : start + len(letters)], partial(push, letters))
+        start += len(letters)
 
 
 def _size_of(letter: Letter) -> int:

@@ -17,7 +17,7 @@ from tests.support.waiting import let_pass, wait_until
 
 HERE = Path(__file__).parent
 PEERS_PYTHON = ROOT / ".venv-peers/bin/python"
-TRICKLED_JOBS = 25
+TRICKLED_JOBS = 19
 
 
 class Servers(ExitStack):

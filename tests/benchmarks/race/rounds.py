@@ -4,7 +4,6 @@ import sys
 
 from tests.benchmarks.race.heats import TRICKLED_JOBS, Heat
 
-ROUNDS = 3
 FEWEST_JOBS = 300
 
 
@@ -37,15 +36,15 @@ class Entry:
         return figures
 
 
-def medians(servers, contenders, event, seconds=2):
+def medians(servers, contenders, event, seconds=1.5, rounds=3):
     """Each contender's figures, and its ``threads``."""
     entries = {each: Entry(servers, each, event, seconds) for each in contenders}
     for entry in entries.values():
         entry.try_out()
-    rounds = [{each: entry.run() for each, entry in entries.items()} for _ in range(ROUNDS)]
+    heats = [{each: entry.run() for each, entry in entries.items()} for _ in range(rounds)]
     return {
         each: {
-            **{name: statistics.median(r[each][name] for r in rounds) for name in rounds[0][each]},
+            **{name: statistics.median(r[each][name] for r in heats) for name in heats[0][each]},
             "threads": entry.threads,
         }
         for each, entry in entries.items()
