@@ -117,7 +117,7 @@ class Clerk:
         may_leave = is_stored and not self._held and self._shift.may_leave()
         is_last_look = may_leave and not self._queue.catch_up()
         now = time.monotonic()
-        may_claim = self._is_short_of_jobs and not is_stopping and self._shift.may_start(now)
+        may_claim = self._is_short_of_jobs and self._shift.may_start(now)
         self._share_out(self._claim() if may_claim else [], asked_at=now)
         return is_last_look and may_claim and not self._held
 

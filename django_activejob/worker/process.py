@@ -62,7 +62,7 @@ class WorkerProcess:
 
     def may_start(self, claimed_at: float) -> bool:
         is_leased = time.monotonic() < self._desk.lease_until
-        return is_leased and claimed_at > self._desk.void_before and not self._desk.is_stopping
+        return is_leased and claimed_at > self._desk.void_before and not self.is_stopping()
 
     def may_leave(self) -> bool:
         return self._desk.may_leave

@@ -1,5 +1,5 @@
 """What each feature costs on each adapter: ``python -m tests.benchmarks.features``."""
-from tests.benchmarks.race.contenders import OURS
+from tests.benchmarks.race.contenders import ON_POSTGRESQL, ON_RQ, ON_SIDEKIQ, OURS
 from tests.benchmarks.race.heats import Event, Heat, Servers
 from tests.benchmarks.race.rounds import medians
 from tests.benchmarks.tables import print_table
@@ -22,7 +22,7 @@ FLOODS = {
     "Each fails, is retried and fails again": Event(job_class="FailingTwice"),
     "All fall due in the same second": Event(way="fill_for_one_moment"),
 }
-FLOOD = 100_000
+FLOOD, FLOODED = 100_000, [ON_POSTGRESQL, ON_SIDEKIQ, ON_RQ]
 
 
 def flood(servers, contender, event):
@@ -40,11 +40,10 @@ def main(servers):
     print_rates("Drain", "drain", kinds)
     calls = {label: medians(servers, OURS, event, 0.2, rounds=1) for label, event in CALLS.items()}
     print_rates("Enqueue one by one", "enqueue", {**kinds, **calls})
-    in_our_worker = OURS[:-1]
     print_table(
-        [f"Seconds for {FLOOD:,} jobs", *(each.name for each in in_our_worker)],
+        [f"Seconds for {FLOOD:,} jobs", *(each.name for each in FLOODED)],
         (
-            [label, *(flood(servers, each, event) for each in in_our_worker)]
+            [label, *(flood(servers, each, event) for each in FLOODED)]
             for label, event in FLOODS.items()
         ),
     )

@@ -11,13 +11,12 @@ from tests.sample.jobs import Stamp
 from tests.support import ledger
 from tests.support.processes import family_of
 from tests.support.project import Project, migrate
-from tests.support.servers import MariaDB, PostgreSQL, SQLite, StockRedis
+from tests.support.servers import PostgreSQL, SQLite, StockRedis
 from tests.support.waiting import let_pass, wait_until
 
 PLACES = {
     "PostgreSQL": (PostgreSQL, "database"),
     "SQLite": (SQLite, "database"),
-    "MariaDB": (MariaDB, "database"),
     "`sidekiq`": (PostgreSQL, "sidekiq"),
 }
 IDLE_SECONDS = 10

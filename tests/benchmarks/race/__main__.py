@@ -12,11 +12,12 @@ ON_POSTGRESQL = [c.PROCRASTINATE, c.DJANGO_Q]
 PEERS = [*ON_REDIS, *ON_POSTGRESQL, c.HUEY_ON_SQLITE]
 OUR_MAIN = [c.ON_SIDEKIQ, c.ON_POSTGRESQL]
 SAVING = [c.DRAMATIQ, c.HUEY, c.CELERY, c.RQ_SIMPLE, *ON_POSTGRESQL]
+WOKEN = [c.HUEY, c.CELERY, c.RQ_SIMPLE, c.PROCRASTINATE, c.HUEY_ON_SQLITE]
 THREADED = [c.DRAMATIQ, c.HUEY]
 
 EVENTS = {
     "empty": (Event(), [*c.OURS, *PEERS]),
-    "idle": (Event(way="trickle"), [*c.OURS, *PEERS]),
+    "idle": (Event(way="trickle", threads=1), [*c.OURS, *WOKEN]),
     "save": (Event("load_and_save", conn_max_age=0), [*OUR_MAIN, *SAVING]),
     "save, persistent": (Event("load_and_save"), [*OUR_MAIN, *SAVING, c.NO_QUEUE]),
     "64 threads": (Event("wait", threads=64 // c.PROCESSES), [*OUR_MAIN, *THREADED]),
@@ -44,8 +45,8 @@ DUELS = [
     ("Enqueue one by one", "empty", "enqueue", c.ON_CELERY, [c.CELERY]),
     ("Enqueue in bulk", "empty", "bulk", c.ON_SIDEKIQ, [c.RQ_SIMPLE]),
     ("Enqueue in bulk", "empty", "bulk", c.ON_POSTGRESQL, [c.RQ_SIMPLE]),
-    ("Time to start", "idle", "latency", c.ON_SIDEKIQ, ON_REDIS),
-    ("Time to start", "idle", "latency", c.ON_POSTGRESQL, ON_POSTGRESQL),
+    ("Time to start", "idle", "latency", c.ON_SIDEKIQ, [c.HUEY, c.CELERY, c.RQ_SIMPLE]),
+    ("Time to start", "idle", "latency", c.ON_POSTGRESQL, [c.PROCRASTINATE]),
     ("Time to start", "idle", "latency", c.ON_SQLITE, [c.HUEY_ON_SQLITE]),
     ("Memory", "empty", "memory", c.ON_SIDEKIQ, [c.DRAMATIQ]),
     ("Memory", "empty", "memory", c.ON_SIDEKIQ, [c.HUEY]),
@@ -67,7 +68,7 @@ def report(results):
         ["Empty jobs", "Drain", "Enqueue", "In bulk", "To start, ms", "Memory, MB", "Threads"],
         [
             [each.full_name, *map(figures.get, ["drain", "enqueue", "bulk"])]
-            + [idle[each]["latency"], figures["memory"], figures["threads"]]
+            + [idle.get(each, {}).get("latency"), figures["memory"], f"{figures['threads']:.0f}"]
             for each, figures in empty.items()
         ],
     )

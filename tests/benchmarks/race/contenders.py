@@ -11,7 +11,7 @@ class Contender:
     module: str  # In arena.queues.
     settings: Callable  # Takes the heat.
     commands: Callable  # Takes the threads of each process, and the log's verbosity.
-    threads: tuple = (1,)  # Those among which a trial picks the fastest.
+    threads: tuple = (1,)  # Each is measured, and the fastest counts.
     database: str = "postgresql"
     is_ours: bool = False
     environment: tuple = ()
@@ -79,7 +79,7 @@ def dramatiq_commands(threads, verbosity):
     return [manage("rundramatiq", "--processes", PROCESSES, "--threads", threads)]
 
 
-def huey(name, storage):
+def huey(name, storage, threads):
     def settings(heat):
         options = {"name": "arena", "results": False, "immediate": False, **storage(heat)}
         return {"INSTALLED_APPS": ["huey.contrib.djhuey"], "HUEY": options}
@@ -89,7 +89,7 @@ def huey(name, storage):
             return [manage("run_huey", "--quiet", "-k", "process", "-w", PROCESSES)]
         return [manage("run_huey", "--quiet", "-k", "thread", "-w", threads)] * PROCESSES
 
-    return Contender(name, "huey", settings, commands, threads=(1, 4))
+    return Contender(name, "huey", settings, commands, threads)
 
 
 def procrastinate_commands(threads, verbosity):
@@ -121,21 +121,28 @@ OURS = [ON_POSTGRESQL, ON_SQLITE, ON_MARIADB, ON_SIDEKIQ, ON_RQ, ON_CELERY]
 RQ_FORKING = rq("django-rq, forking")
 RQ_SIMPLE = rq("django-rq, `SimpleWorker`", "--worker-class=rq.SimpleWorker")
 CELERY = Contender("Celery", "celery", celery_settings, celery_commands)
-CELERY_THREADS = Contender("Celery, threads", "celery", celery_settings, celery_commands, (2, 8))
+CELERY_THREADS = Contender("Celery, threads", "celery", celery_settings, celery_commands, (4,))
 DRAMATIQ = Contender(
     "Dramatiq",
     "dramatiq",
     dramatiq_settings,
     dramatiq_commands,
-    threads=(1, 4, 16),
+    threads=(4, 16),
     environment=(("dramatiq_queue_prefetch", "500"),),
 )
-HUEY = huey("huey on Redis", lambda heat: {"connection": {"url": heat.redis_url}})
+HUEY = huey("huey on Redis", lambda heat: {"connection": {"url": heat.redis_url}}, threads=(1, 4))
 HUEY_ON_SQLITE = huey(
-    "huey on SQLite", lambda heat: {"huey_class": "huey.SqliteHuey", "filename": heat.spare_file}
+    "huey on SQLite",
+    lambda heat: {"huey_class": "huey.SqliteHuey", "filename": heat.spare_file},
+    threads=(1,),
 )
 PROCRASTINATE = Contender(
-    "procrastinate", "procrastinate", lambda heat: {}, procrastinate_commands, (4, 16)
+    "procrastinate",
+    "procrastinate",
+    lambda heat: {},
+    procrastinate_commands,
+    threads=(16,),
+    environment=(("DJANGO_ALLOW_ASYNC_UNSAFE", "1"),),  # It runs each job in its event loop.
 )
 DJANGO_Q = Contender("django-q", "django_q", django_q_settings, lambda *_: [manage("qcluster")])
 NO_QUEUE = Contender("A loop with no queue", "none", lambda heat: {}, loop_commands)
