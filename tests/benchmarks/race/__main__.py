@@ -49,7 +49,6 @@ DUELS = [
     ("Time to start", "idle", "latency", c.ON_POSTGRESQL, [c.PROCRASTINATE]),
     ("Time to start", "idle", "latency", c.ON_SQLITE, [c.HUEY_ON_SQLITE]),
     ("Memory", "empty", "memory", c.ON_SIDEKIQ, [c.DRAMATIQ]),
-    ("Memory", "empty", "memory", c.ON_SIDEKIQ, [c.HUEY]),
 ]
 LESS_IS_BETTER = ("latency", "memory")
 

@@ -3,7 +3,7 @@ from html import escape
 
 from tests.benchmarks.tables import figure
 
-WIDTH, LABELS, LONGEST_BAR, ROW, TOP = 720, 240, 410, 24, 36
+WIDTH, LABELS, LONGEST_BAR, ROW, TOP = 740, 280, 390, 24, 36
 STYLE = """
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
 .title, .ours text { font-weight: 600 }

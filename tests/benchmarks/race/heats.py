@@ -5,7 +5,7 @@ import re
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -129,6 +129,9 @@ class Heat(ExitStack):
 
 def _megabytes(workers):
     """Proportional set size, which counts once the pages that forks share."""
-    pids = [pid for worker in workers for pid in family_of(worker.pid)]
-    rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
-    return sum(map(int, re.findall(r"^Pss: +(\d+)", rollups, re.MULTILINE))) / 1024
+    kilobytes = 0
+    for pid in (pid for worker in workers for pid in family_of(worker.pid)):
+        with suppress(OSError):  # It has just ended.
+            rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+            kilobytes += sum(map(int, re.findall(r"^Pss: +(\d+)", rollup, re.MULTILINE)))
+    return kilobytes / 1024
