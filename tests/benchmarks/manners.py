@@ -27,9 +27,11 @@ LOG_EACH_STATEMENT = {
     "loggers": {"django.db.backends": {"handlers": ["console"], "level": "DEBUG"}},
 }
 ENQUEUE_A_MILLION = """
+import logging
 from resource import RUSAGE_SELF, getrusage
 from django_activejob import perform_all_later
 from tests.sample.jobs import Noop
+logging.disable(logging.INFO)
 peaks = []
 for count in (100_000, 900_000):
     perform_all_later(map(Noop, range(count)))

@@ -16,7 +16,7 @@ LOCALES = st.tuples(LANGUAGES, ZONES)
 
 
 def current():
-    return translation.get_language(), timezone.get_current_timezone()
+    return translation.get_language(), str(timezone.get_current_timezone())
 
 
 class Meddles(ApplicationJob):
@@ -44,7 +44,7 @@ def test_what_one_job_activates_never_reaches_the_next(plan):
     with translation.override(None), timezone.override(None):
         found = [execution.run(ApplicationJob.deserialize(each)).result for each in payloads]
 
-    assert found == [locale for locale, *_ in plan]
+    assert found == [(language, str(zone)) for (language, zone), *_ in plan]
 
 
 def test_tasks_on_one_thread_each_give_their_own_language(adapter):
