@@ -38,11 +38,7 @@ class _Post:
             route = adapter.route_of(job)
             job.provider_job_id = adapter.provider_id(job, job.job_id.replace("-", ""))
             is_tracked = job.track_status and hasattr(job, "perform")
-            if (
-                job.scheduled_at
-                and is_early(job)
-                and (is_tracked or not adapter.keeps_waiting_jobs)
-            ):
+            if is_early(job) and (is_tracked or not adapter.keeps_waiting_jobs):
                 self._waiting.append(job)
             elif is_tracked:
                 payloads.mark_as_having_a_record(payloads.of(job))

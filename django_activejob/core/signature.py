@@ -14,8 +14,7 @@ if TYPE_CHECKING:
 
 
 def check_arguments(job: "ApplicationJob") -> None:
-    cls: Any = type(job)
-    _check_call(cls, getattr(cls, "perform", None), len(job.args), tuple(job.kwargs))
+    check_call(type(job), len(job.args), tuple(job.kwargs))
 
 
 def check_call(cls: Any, count: int, keywords: tuple[str, ...]) -> None:

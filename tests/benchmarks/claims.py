@@ -1,4 +1,5 @@
 """A claim's cost on a small table and on a large one: ``python -m tests.benchmarks.claims``."""
+import json
 import time
 from datetime import timedelta
 
@@ -29,7 +30,7 @@ WORDS = {
 def fill(cursor, thousands, queues):
     """So many rows each: in one queue, spread over many, scheduled and finished."""
     unique, numbered = WORDS[connection.vendor]
-    payload = str(Noop().serialize()).replace("'", '"').replace("None", "null")
+    payload = json.dumps(Noop().serialize())
     kinds = [
         ("'bulk'", "queued"),
         (numbered.format(f"(low.n %% {queues})"), "queued"),

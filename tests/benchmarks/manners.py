@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from django_activejob import perform_all_later
+from tests.benchmarks.pruning import LOG_EACH_STATEMENTS_TIME
 from tests.benchmarks.tables import print_table
 from tests.sample.jobs import Stamp
 from tests.support import ledger
@@ -20,12 +21,6 @@ PLACES = {
     "`sidekiq`": (PostgreSQL, "sidekiq"),
 }
 IDLE_SECONDS = 10
-LOG_EACH_STATEMENT = {
-    "version": 1,
-    "formatters": {"word": {"format": "statement %(duration)f"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "word"}},
-    "loggers": {"django.db.backends": {"handlers": ["console"], "level": "DEBUG"}},
-}
 ENQUEUE_A_MILLION = """
 import logging
 from resource import RUSAGE_SELF, getrusage
@@ -59,9 +54,9 @@ def idle_percent_of_a_core(project):
 
 def idle_queries(project):
     def statements(worker):
-        return worker.output.count("statement")
+        return worker.output.count("took ")
 
-    return per_idle_second(project, statements, DEBUG=True, LOGGING=LOG_EACH_STATEMENT)
+    return per_idle_second(project, statements, DEBUG=True, LOGGING=LOG_EACH_STATEMENTS_TIME)
 
 
 def longest_gap_behind_a_slow_job(project):
