@@ -22,6 +22,11 @@ def _text(value: object) -> str:
     return value.strip()
 
 
+def _token(value: object) -> str:
+    """None, as from an unset environment variable, is as good as none."""
+    return "" if value is None else _text(value)
+
+
 def _matching(pattern: str, allowed: str) -> Callable[[object], str]:
     def parse(value: object) -> str:
         if not re.fullmatch(pattern, _text(value)):
@@ -71,6 +76,7 @@ OPTIONS = {
     "GLOBAL_ID_MODELS": Option({}, _models_by_name),
     "KEEP_DISCARDED": Option(timedelta(weeks=1), _retention),
     "KEEP_FINISHED": Option(timedelta(days=1), _retention),
+    "METRICS_TOKEN": Option("", _token),
     "QUEUE_NAME_PREFIX": Option(
         "", _matching(r"[A-Za-z0-9_.:-]{0,40}", "up to 40 letters, digits and any of _.:-")
     ),

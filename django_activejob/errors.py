@@ -63,3 +63,10 @@ class Abort(ActiveJobError):
 
 class JobTimeout(BaseException):
     """The job ran for longer than its ``timeout``. ``except Exception`` does not catch it."""
+
+
+class JobCancelled(BaseException):
+    """A person has cancelled the job. ``except Exception`` does not catch it, nor do rules."""
+
+    def __str__(self) -> str:
+        return "A person cancelled the job while it ran."

@@ -1,6 +1,8 @@
 """What Linux tells about the processes on this host."""
+import mmap
 import os
 import signal
+import socket
 import sys
 from collections import defaultdict
 from contextlib import suppress
@@ -12,6 +14,18 @@ class _Status(NamedTuple):
     state: str
     parent: int
     group: int
+    pages: int  # Those that are in memory.
+
+
+def process_name(pid: int | None = None) -> str:
+    """Its host and id."""
+    return f"{socket.gethostname()}:{pid or os.getpid()}"
+
+
+def megabytes_of(pid: int, with_descendants: bool) -> int | None:
+    """None on other systems."""
+    pids = [pid, *(_descendants(pid) if with_descendants else ())]
+    return sum(_status(each).pages for each in pids) * mmap.PAGESIZE >> 20 or None
 
 
 def has_ended_or_stopped(pid: int) -> bool:
@@ -51,5 +65,5 @@ def _status(pid: int) -> _Status:
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
-        return _Status("X", 0, 0)
-    return _Status(fields[0].decode(), int(fields[1]), int(fields[2]))
+        return _Status("X", 0, 0, 0)
+    return _Status(fields[0].decode(), int(fields[1]), int(fields[2]), int(fields[21]))

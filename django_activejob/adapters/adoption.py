@@ -33,6 +33,12 @@ def store_all(outcomes: Sequence[tuple[Payload, Receipt]], text: str | None = No
     return stored
 
 
+def keep_waiting(payload: Payload) -> None:
+    """The job keeps its place in the queue, and loses this row once it has been sent again."""
+    since = _enqueued_at(payload) or clock.now()
+    store(payload, Receipt({"worker": None, "enqueued_at": since, "scheduled_at": since}))
+
+
 def _take_senders_rows(left: dict[str, tuple[Payload, Receipt]]) -> list[tuple[Hold, Receipt]]:
     """Removes from ``left`` each that has any row."""
     rows = bulk.lock(JobRecord, "job_id", list(left), ["job_id", "deaths", *HOLD_COLUMNS])

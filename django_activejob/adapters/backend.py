@@ -6,12 +6,13 @@ import time
 from contextlib import suppress
 from typing import Any, Callable, Collection, Sequence
 
-from django_activejob.adapters import dispatching
+from django_activejob.adapters import dispatching, instructions
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.choice import adapters_in_use, brokers_in_use, runs_from_rows
 from django_activejob.adapters.database import claiming, recovery
 from django_activejob.adapters.database.source import DatabaseSource
 from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.runs import Label
 from django_activejob.adapters.sources import Source, SourceQueue
 from django_activejob.adapters.watching import Watch
 from django_activejob.core.queues import QueuePattern
@@ -55,6 +56,13 @@ class Backend:
                 missing.update(source.missing_workers(self.patterns))
         return missing
 
+    def labels(self, worker: int, tickets: Collection[int]) -> dict[int, Label]:
+        labels: dict[int, Label] = {}
+        for source in self.sources:
+            with suppress(BrokerUnavailable):
+                labels |= source.labels(worker, tickets)
+        return labels
+
     def recover(self, departure: Departure) -> bool:
         recovered = 0
         for source in self.sources:
@@ -74,6 +82,15 @@ class Queue:
         self._queues = [source.queue_of(worker) for source in backend.sources]
         self._database = self._queues[-1]
         self._watches = [Watch(queue, backend.patterns) for queue in self._queues]
+        self._paused, self._pauses_mark = instructions.NONE_PAUSED, -1
+
+    def heed_pauses(self, mark: int) -> None:
+        """Reads which queues are paused, unless the mark says that it knows."""
+        if mark != self._pauses_mark:
+            self._paused = instructions.read().paused
+            self._pauses_mark = instructions.mark_of(self._paused)
+            for watch in self._watches:
+                watch.make_due()
 
     def fetch(self, limit: int) -> list[Claim]:
         """Of the first pattern that has any. Raises if there is none, and a broker is down."""
@@ -83,7 +100,7 @@ class Queue:
         for pattern in self._backend.patterns:
             for watch in due:
                 try:
-                    if items := watch.fetch(pattern, limit):
+                    if items := watch.fetch(pattern, limit, self._paused):
                         return [(watch.queue, item) for item in items]
                 except BrokerUnavailable as error:
                     outage = error

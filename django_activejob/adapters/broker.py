@@ -65,6 +65,10 @@ class BrokerAdapter:
         """Those from which our own worker fetches."""
         return []
 
+    def backlogs(self) -> Sequence[Any]:
+        """Those that an operator can look into."""
+        return self.sources()
+
     def consumer(self) -> Any:
         """A worker of the broker's own, for ``runjobs`` to supervise."""
 

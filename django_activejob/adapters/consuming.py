@@ -7,12 +7,14 @@ from typing import Any, Callable, TypeVar
 from django import db
 
 from django_activejob.adapters import adoption, delivery, receipts
+from django_activejob.adapters.attendant import attendant
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.database import recovery
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
 from django_activejob.core import clock, events, locale, payloads, receiving
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
+from django_activejob.core.queues import is_among
 from django_activejob.errors import MalformedJob
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection
@@ -27,18 +29,24 @@ TRY_THE_DATABASE_EVERY = 0.5
 def execute(data: Any, write: Callable[[Callable[[], Any]], Any] = lambda step: step()) -> None:
     """``ApplicationJob.execute``. Each step that writes the job's row is passed to ``write``."""
     job = receiving.receive(data, overrides={})
-    runner = delivery.Runner(ThreadConnections())
+    payload, host = payloads.of(job), attendant()
+    if is_among(payload["queue_name"], host.paused_queues()) and not _is_malformed(job):
+        write(lambda: _keep_until_resumed(payload))
+        return
+    runner = delivery.Runner.for_this_thread(ThreadConnections(), host.tally)
     outcome: Outcome | None
-    if not payloads.of(job).get(payloads.HAS_RECORD):
+    if not payload.get(payloads.HAS_RECORD):
         store = _into_a_new_row(job, data)
-        outcome = delivery.run(job, store, runner)
+        with host.attending(job, runner.brake):
+            outcome = delivery.run(job, store, runner)
         outcome = None if outcome and delivery.is_plain_finish(outcome) else outcome
     elif record := write(lambda: _start(job)):
         store = partial(
             receipts.store_through, Hold(record.pk, JobRecord.ELSEWHERE, job.executions)
         )
-        verdict = recovery.verdict_on(record.deaths, record.counters)
-        outcome = delivery.run_unless(verdict, job, store, runner)
+        verdict = recovery.verdict_on(job.job_id, record.deaths, record.counters)
+        with host.attending(job, runner.brake):
+            outcome = delivery.run_unless(verdict, job, store, runner)
     else:
         events.warn(job, "superseded", "Skipped %s: it has been run or discarded already")
         return
@@ -62,8 +70,20 @@ def patiently(step: Callable[[], T]) -> T:
             time.sleep(TRY_THE_DATABASE_EVERY)
 
 
+def _is_malformed(job: ApplicationJob) -> bool:
+    return type(job._load_error) is MalformedJob
+
+
+def _keep_until_resumed(payload: payloads.Payload) -> None:
+    """As a queued row, which no dispatcher sends while its queue is paused."""
+    if payload.get(payloads.HAS_RECORD):
+        recovery.row_open_to(payload).update(state=State.QUEUED, worker=None, started_at=None)
+    else:
+        adoption.keep_waiting(payload)
+
+
 def _into_a_new_row(job: ApplicationJob, data: Any) -> Callable[[Receipt], bool]:
-    text = receipts.as_text(data) if type(job._load_error) is MalformedJob else None
+    text = receipts.as_text(data) if _is_malformed(job) else None
     return partial(adoption.store, dict(payloads.of(job)), text=text)
 
 

@@ -6,8 +6,10 @@ from typing import Any, Callable, NamedTuple
 from django_activejob.adapters.atomic import perform_atomically
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.receipts import Store
+from django_activejob.adapters.tally import Tally
 from django_activejob.core import events, execution, receiving
-from django_activejob.core.execution import Performer, perform_with_callbacks
+from django_activejob.core.brakes import Brake
+from django_activejob.core.execution import Performer
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State, Superseded
 from django_activejob.core.timeouts import TimeLimit
@@ -18,15 +20,22 @@ class Runner(NamedTuple):
     """What one thread brings to each of its jobs."""
 
     connections: ThreadConnections
+    brake: Brake
+    tally: Tally
     # Told when the job's timeout runs out, and told infinity once the job has stopped.
     note_deadline: Callable[[float], None] = lambda deadline: None
+
+    @classmethod
+    def for_this_thread(cls, connections: ThreadConnections, *rest: Any) -> "Runner":
+        return cls(connections, Brake(connections.cancel_queries), *rest)
 
 
 def run(job: ApplicationJob, store: Store, runner: Runner) -> Outcome | None:
     """The outcome, for the caller to store. None means that another run has the job."""
     runner.connections.before_job()
     try:
-        return receiving.run(job, partial(runner.connections.guard, _performer(job, store, runner)))
+        perform = partial(runner.connections.guard, _performer(job, store, runner))
+        return runner.tally.note(receiving.run(job, perform))
     except Superseded:
         events.warn(job, "superseded", "Rolled back %s: another run of it came first")
         return None
@@ -42,7 +51,7 @@ def run_unless(
         return run(job, store, runner)
     runner.connections.before_job()
     try:
-        return execution.conclude(job, verdict)
+        return runner.tally.note(execution.conclude(job, verdict))
     finally:
         runner.connections.after_job()
 
@@ -53,7 +62,7 @@ def is_plain_finish(outcome: Outcome) -> bool:
 
 def _performer(job: ApplicationJob, store: Store, runner: Runner) -> Performer:
     has_limit = job.timeout is not None
-    perform: Any = partial(_perform_in_time, runner) if has_limit else perform_with_callbacks
+    perform: Any = partial(_perform_in_time, runner) if has_limit else runner.brake.perform
     if job.atomic:
         perform = partial(perform_atomically, perform, store)
     return partial(_until_stopped, perform, runner) if has_limit else perform
@@ -70,4 +79,4 @@ def _perform_in_time(runner: Runner, job: ApplicationJob) -> Any:
     seconds = to_positive_timedelta(job.timeout).total_seconds()
     limit = TimeLimit(seconds, unblock=runner.connections.cancel_queries)
     runner.note_deadline(limit.deadline)
-    return limit.run(partial(perform_with_callbacks, job))
+    return limit.run(partial(runner.brake.perform, job))

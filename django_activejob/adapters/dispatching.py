@@ -4,12 +4,15 @@ from typing import Callable, NamedTuple
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Q
 
+from django_activejob.adapters import instructions
 from django_activejob.adapters.choice import adapters_in_use, runs_from_rows
 from django_activejob.adapters.database import notices
 from django_activejob.adapters.database.dialects import glance_for
+from django_activejob.adapters.database.heads import queues_with_free_rows
 from django_activejob.batching import MOST_PARAMETERS
 from django_activejob.core import clock, registry
 from django_activejob.core.adapter_lookup import get_adapter
+from django_activejob.core.queues import is_among
 from django_activejob.errors import UnreadableJob
 from django_activejob.models import JobRecord, State
 from django_activejob.models.base import job_connection
@@ -61,6 +64,9 @@ def fill_outbox(stays: Test = runs_from_rows) -> int:
         return 0
     is_free = Q(state=State.QUEUED, worker=None)
     free = JobRecord.objects.filter(is_free)
+    if paused := instructions.read().paused:  # By name, so that what has piled up is not read.
+        others = [name for name in queues_with_free_rows() if not is_among(name, paused)]
+        free = free.filter(queue_name__in=others)
     names = free.values_list("job_class", flat=True).distinct()
     if not (leaving := [name for name in names if not stays(_adapter_for(name))]):
         return 0

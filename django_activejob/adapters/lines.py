@@ -11,7 +11,7 @@ from django.db.utils import DatabaseErrorWrapper
 from django.dispatch import receiver
 
 from django_activejob.adapters import sessions
-from django_activejob.errors import JobTimeout
+from django_activejob.errors import JobCancelled, JobTimeout
 
 CANCELLING_MAY_TAKE = 2
 # Inside these, Django lets the job's own code run: a loop's body, or a generator of parameters.
@@ -45,7 +45,7 @@ class Line(DatabaseErrorWrapper):
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         del self.calls[-1:]
-        if kind is JobTimeout and self.connection.vendor == "mysql":
+        if kind in (JobTimeout, JobCancelled) and self.connection.vendor == "mysql":
             self.cancel_query()  # A signal ends PyMySQL's wait, but the server would carry on.
         if kind is not None:
             super().__exit__(kind, error, traceback)

@@ -1,7 +1,5 @@
 """Write what a run came to into its job's row."""
 import json
-import os
-import socket
 import uuid
 from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
@@ -16,6 +14,7 @@ from django_activejob.core.reports import Reporter
 from django_activejob.models import Attempt, JobRecord, bulk
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.fields import time_for_column
+from django_activejob.processes import process_name
 
 T = TypeVar("T")
 
@@ -23,7 +22,7 @@ _NO_ERROR = {"error_class": "", "error_message": "", "counters": "", "deaths": N
 _FINISH = f"""
     UPDATE {JobRecord._meta.db_table}
     SET state = 'finished', executions = executions + 1, finished_at = %s, worker = NULL,
-        {', '.join(f'{name} = %s' for name in _NO_ERROR)}
+        process = %s, {', '.join(f'{name} = %s' for name in _NO_ERROR)}
     WHERE id IN ({{ids}}) AND worker = %s
 """
 _TEXTS = ("error_class", "error_message", "traceback")
@@ -74,10 +73,13 @@ def receipt_for(outcome: Outcome) -> Receipt:
     }
     if outcome.state is State.RETRYING:
         changes.update(_for_next_run(job), scheduled_at=outcome.retry_at)
+        used, allowed = outcome.attempts
+        changes.update(attempts_used=used, attempts_allowed=allowed and min(allowed, 2**31 - 1))
     else:
         changes["finished_at"] = clock.now()
     if outcome.state is State.FINISHED:
-        return Receipt({**changes, "encoded_result": _encoded_result(outcome)})
+        changes.update(encoded_result=_encoded_result(outcome), process=process_name())
+        return Receipt(changes)
     if outcome.error is None:
         return Receipt(changes)
     report = Reporter(job).report(outcome.error, outcome.handler_error)
@@ -87,7 +89,7 @@ def receipt_for(outcome: Outcome) -> Receipt:
         "number": job.executions,
         "failed_at": clock.now(),
         "duration": outcome.duration,
-        "process": f"{socket.gethostname()}:{os.getpid()}",
+        "process": process_name(),
     }
     return Receipt(changes, None if outcome.postponed else attempt)
 
@@ -116,9 +118,8 @@ def store_plain_finishes(pks: Sequence[int], worker: int) -> None:
     connection = job_connection()
     with connection.cursor() as cursor:
         statement = _FINISH.format(ids=", ".join(map(str, pks)))
-        cursor.execute(
-            statement, [time_for_column(clock.now(), connection), *_NO_ERROR.values(), worker]
-        )
+        now = time_for_column(clock.now(), connection)
+        cursor.execute(statement, [now, process_name(), *_NO_ERROR.values(), worker])
 
 
 def in_any_encoding(write: Callable[[Callable[[Receipt], Receipt]], T]) -> T:

@@ -5,18 +5,13 @@ than zero, which a supervisor can see even when the process that holds the claim
 A row's is its key, and all others are negative.
 """
 import math
-from datetime import datetime
-from typing import Any, Collection, NamedTuple, Protocol, Sequence
+from typing import Any, Collection, Protocol, Sequence
 
 from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.instructions import Paused
+from django_activejob.adapters.runs import Label
 from django_activejob.core.queues import QueuePattern
-
-
-class QueueDepth(NamedTuple):
-    name: str
-    queued: int
-    oldest_due_at: datetime | None  # None if the entry does not say.
 
 
 class Notices:
@@ -47,7 +42,7 @@ class SourceQueue(Protocol):
     def notices(self) -> Notices:
         ...
 
-    def fetch(self, pattern: QueuePattern, limit: int) -> Sequence[Any]:
+    def fetch(self, pattern: QueuePattern, limit: int, paused: Paused) -> Sequence[Any]:
         ...
 
     def run(self, claim: Any, runner: Runner) -> Any:
@@ -71,6 +66,9 @@ class Source(Protocol):
 
     def missing_workers(self, patterns: Sequence[QueuePattern]) -> Collection[int]:
         """Those that hold jobs, but have no row any more."""
+
+    def labels(self, worker: int, tickets: Collection[int]) -> dict[int, Label]:
+        """For those of the tickets that are this source's, and that the worker still holds."""
 
     def recover(self, departure: Departure) -> bool:
         """Put its jobs back. False if some of them have to be tried again later."""

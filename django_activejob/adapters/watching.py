@@ -2,6 +2,7 @@
 import time
 from typing import Any, Sequence
 
+from django_activejob.adapters.instructions import Paused
 from django_activejob.adapters.sources import SourceQueue
 from django_activejob.core.queues import QueuePattern
 
@@ -32,9 +33,9 @@ class Watch:
         """How soon to ask ``has_news`` again, even if the socket is silent."""
         return DEAF_AFTER_A_FALSE_ALARM_FOR if self._is_deaf else self._notices.check_every
 
-    def fetch(self, pattern: QueuePattern, limit: int) -> Sequence[Any]:
+    def fetch(self, pattern: QueuePattern, limit: int, paused: Paused) -> Sequence[Any]:
         self._notices.listen()
-        if claims := self.queue.fetch(pattern, limit):
+        if claims := self.queue.fetch(pattern, limit, paused):
             self._has_had_a_notice = False
             self.make_due()
         return claims

@@ -64,12 +64,16 @@ def uri_of(instance: Model) -> str:
             f"is a {model._meta.label} with no primary key, as after delete() or some "
             "bulk_create() calls. Fetch it again, or pass the values that the job needs."
         )
-    field = _key_field(model)
-    holder: Any = SimpleNamespace(**{field.attname: field.to_python(instance.pk)})
-    key = quote_plus(field.value_to_string(holder), safe="")
-    uri = f"gid://{conf.get('GLOBAL_ID_APP')}/{name_of_model(model)}/{key}"
+    uri = f"gid://{conf.get('GLOBAL_ID_APP')}/{name_of_model(model)}/{key_of(model, instance.pk)}"
     alias = router.db_for_write(model, instance=instance)
     return uri if alias == DEFAULT_DB_ALIAS else f"{uri}?db={quote_plus(alias)}"
+
+
+def key_of(model: type[Model], pk: object) -> str:
+    """As it stands in a URI. Raises ValidationError if it is no key of that model's."""
+    field = _key_field(model)
+    holder: Any = SimpleNamespace(**{field.attname: field.to_python(pk)})
+    return quote_plus(field.value_to_string(holder), safe="")
 
 
 def name_of_model(model: type[Model]) -> str:

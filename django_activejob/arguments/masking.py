@@ -19,6 +19,7 @@ _URL_PASSWORD = re.compile(
     re.VERBOSE,
 )
 _URL_PARAMETER = re.compile(r"([?&;#]([\w.\[\]%-]{1,64})=)([^\s&#'\"]+)")
+_JSON_ENTRY = re.compile(r'("([\w -]{1,100})"\s*:\s*)(?:"(?:[^"\\]|\\.)*"?|-?\d[\d.]*)')
 
 
 @cache
@@ -87,6 +88,29 @@ def secrets_in(data: Any, all_secret: bool) -> Iterator[str]:
                 pending.append((value, is_secret or is_secret_key(key)))
         elif is_secret and type(data) in (int, float):
             yield str(data)
+
+
+def shown_references_in(data: Any) -> Iterator[str]:
+    """Each GlobalID in encoded data that no secret key masks."""
+    pending = [data]
+    while pending:
+        if type(data := pending.pop()) is list:
+            inner = (item for item in data if type(item) in (list, dict))
+            pending += (item for item in inner if not secret_pair(item))
+        elif type(data) is dict and wire.GLOBAL_ID in data:
+            yield str(data[wire.GLOBAL_ID])
+        elif type(data) is dict:
+            for key, value in entries_of(data):
+                pending += [key] if is_secret_key(key) else [key, value]
+
+
+def mask_raw_text(text: str) -> str:
+    """As far as can be told in what looks like JSON, but may be damaged."""
+
+    def masked(match: re.Match[str]) -> str:
+        return f'{match[1]}"{MASK}"' if is_secret_name(match[2]) else match[0]
+
+    return mask_urls(_JSON_ENTRY.sub(masked, text))
 
 
 def _secrets_in_text(text: str, is_secret: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@ from datetime import datetime, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.utils.timezone import get_current_timezone
+from django.utils.timezone import get_current_timezone, get_default_timezone
 
 from django_activejob.arguments.zones import iana_name, is_pytz
 from django_activejob.text import quoted
@@ -20,6 +20,11 @@ def to_utc(moment: datetime, zone: tzinfo | None = None) -> datetime:
     if moment.utcoffset() is None:
         moment = moment.replace(tzinfo=with_fold_support(zone or get_current_timezone()))
     return moment.astimezone(timezone.utc)
+
+
+def from_column(moment: datetime) -> datetime:
+    """Without ``USE_TZ``, a model's times are naive and in the default zone."""
+    return to_utc(moment, get_default_timezone())
 
 
 def with_fold_support(zone: tzinfo) -> tzinfo:

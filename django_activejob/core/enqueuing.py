@@ -8,6 +8,7 @@ from django.core.exceptions import SynchronousOnlyOperation
 from django_activejob.core import clock, events, ids, payloads, registry, sending, signature
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.callbacks import Passage
+from django_activejob.core.calling import running_job
 from django_activejob.errors import Abort, EnqueueError
 
 if TYPE_CHECKING:
@@ -144,6 +145,8 @@ def _seal(job: J) -> J:
     if job._wait is not None:
         job.scheduled_at = job.enqueued_at + job._wait
     payload = job._payload = payloads.build(job)
+    if parent := running_job.get():
+        payload[payloads.ENQUEUED_BY] = {"job_class": parent.job_name, "job_id": parent.job_id}
     job.queue_name, job.priority = payload["queue_name"], payload["priority"]
     return job
 

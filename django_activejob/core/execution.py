@@ -9,9 +9,9 @@ from django.db import transaction
 from django_activejob import conf
 from django_activejob.core import events, failures, locale, payloads, signature
 from django_activejob.core.callbacks import Passage
-from django_activejob.core.calling import call, require_no_event_loop
+from django_activejob.core.calling import call, require_no_event_loop, running_job
 from django_activejob.core.outcome import Outcome, State, Superseded
-from django_activejob.errors import EnqueueError
+from django_activejob.errors import EnqueueError, JobCancelled
 
 if TYPE_CHECKING:
     from django_activejob.core.job import ApplicationJob
@@ -59,12 +59,14 @@ def conclude(job: "ApplicationJob", error: BaseException) -> Outcome:
 
 
 def _run_to_its_end(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outcome:
+    running_job.set(job)
     return _end(_attempt(job, perform, may_retry), may_retry)
 
 
 def _handle_to_its_end(job: "ApplicationJob", error: BaseException) -> Outcome:
+    running_job.set(job)
     job.executions += 1
-    job._is_running = True
+    job._is_running, job._is_cancelled = True, isinstance(error, JobCancelled)
     outcome = failures.handle(job, error, may_retry=True)
     job._is_running = False
     return _end(outcome, may_retry=True)

@@ -13,6 +13,7 @@ from django_activejob.errors import (
     Abort,
     DatabaseUnavailable,
     EnqueueError,
+    JobCancelled,
     UnreadableJob,
     WorkerCrashed,
 )
@@ -25,7 +26,9 @@ def handle(job: "ApplicationJob", error: BaseException, may_retry: bool) -> Outc
     job._requested_retry = None
     outcome = Outcome(job, State.FAILED, error=error)
     try:
-        if obstacle := obstacle_of(job):
+        if job._is_cancelled:
+            outcome.state, outcome.error = State.DISCARDED, _as_cancellation(error)
+        elif obstacle := obstacle_of(job):
             outcome.error = obstacle
             if may_retry:
                 postpone(outcome)
@@ -63,6 +66,15 @@ def schedule_retry(outcome: Outcome, options: Options) -> None:
     _retry(outcome, waits.moment_after(options.when or 0), options)
 
 
+def _as_cancellation(error: BaseException) -> JobCancelled:
+    """The job may have turned it into another error, or had its query cut short."""
+    if isinstance(error, JobCancelled):
+        return error
+    cancellation = JobCancelled()
+    cancellation.__cause__ = error
+    return cancellation
+
+
 def _apply(rule: rules.Rule, matched: BaseException, outcome: Outcome, may_retry: bool) -> None:
     job = outcome.job
     if isinstance(rule, rules.Rescue):
@@ -76,6 +88,7 @@ def _apply(rule: rules.Rule, matched: BaseException, outcome: Outcome, may_retry
         failures = count_failure(job, rule.counter)
         if rule.attempts is None or failures < rule.attempts:
             _retry(outcome, waits.moment_after(rule.wait(failures, matched)), rule.changes)
+            outcome.attempts = failures, rule.attempts
         elif rule.exhausted:
             call(rule.exhausted, job, matched)
 

@@ -56,6 +56,8 @@ class ApplicationJob:
     _is_running = False
     _is_argument = False
     _requested_retry: Options | None = None
+    _is_cancelled = False
+    _cancel_coroutine: Callable[[], object] | None = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

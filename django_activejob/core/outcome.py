@@ -29,6 +29,7 @@ class Outcome:
     error: BaseException | None = None
     handler_error: BaseException | None = None  # Raised while the first was being dealt with.
     retry_at: datetime | None = None
+    attempts: tuple[int | None, int | None] = None, None  # Used and allowed, if a rule retries.
     postponed: bool = False  # The job could not be loaded, so no attempt was used.
     is_old_news: bool = False  # Another has just been postponed for the same cause.
     duration: float = 0

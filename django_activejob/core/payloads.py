@@ -34,6 +34,8 @@ HAS_RECORD = "has_record"
 FOREIGN_ENTRY = "foreign_entry"
 # In one that stands for a damaged payload.
 RAW_TEXT = "raw_text"
+# In that of a job which another has enqueued.
+ENQUEUED_BY = "enqueued_by"
 
 _EXECUTIONS = range(2**30 + 1)  # It leaves room to count more.
 _INTEGER_FIELDS = (("priority", PRIORITIES), ("executions", _EXECUTIONS), (HAS_RECORD, PRIORITIES))

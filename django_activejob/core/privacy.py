@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple
 from django_activejob.arguments import masking
 from django_activejob.arguments.decoding import split_keywords
 from django_activejob.arguments.preview import MASKED, Bare, Previewer, as_text, type_name
-from django_activejob.core import signature
+from django_activejob.core import registry, signature
+from django_activejob.errors import UnreadableJob
 from django_activejob.text import one_line, shorten
 
 if TYPE_CHECKING:
@@ -28,6 +29,13 @@ class Contents:
         # Without the class, nothing says which arguments are secret.
         self._class = cls if hasattr(cls, "perform") else None
         self._hides_all = cls is not None and not cls.log_arguments
+
+    @classmethod
+    def of(cls, payload: Mapping[str, Any]) -> "Contents":
+        try:
+            return cls(payload, registry.find(payload["job_class"], payload.get("job_module")))
+        except UnreadableJob:
+            return cls(payload, None)
 
     def arguments(self, previewer: Previewer) -> list[Argument]:
         return [
@@ -56,6 +64,12 @@ class Contents:
             is_secret = self._hides_all or name is not None and masking.is_secret_name(name)
             found.update(masking.secrets_in(value, is_secret))
         return found
+
+    def references(self) -> Iterator[str]:
+        """The GlobalIDs among the arguments that are shown."""
+        for name, value, _ in self._encoded_arguments() if self._class else ():
+            if not (self._hides_all or name is None or masking.is_secret_name(name)):
+                yield from masking.shown_references_in(value)
 
     def _encoded_arguments(self) -> Iterator[Argument]:
         positional, keywords = split_keywords(self._payload["arguments"])

@@ -2,6 +2,7 @@
 import fnmatch
 import re
 from numbers import Integral
+from typing import Collection
 
 from django_activejob import conf
 from django_activejob.text import quoted
@@ -35,6 +36,11 @@ def with_prefix(name: str) -> str:
     """The name with the project's prefix, unless it has that already."""
     prefix = conf.get("QUEUE_NAME_PREFIX")
     return name if not prefix or name.startswith(f"{prefix}_") else f"{prefix}_{name}"
+
+
+def is_among(name: str, full_names: Collection[str]) -> bool:
+    """A queue that a broker's settings declare need not have the prefix."""
+    return bool(full_names) and with_prefix(name) in full_names
 
 
 def _without_prefix(name: str) -> str:

@@ -23,6 +23,7 @@ _RESCUES = "_activejob_rescues"
 class Retry:
     counter: str  # Its key in the payload's exception_executions.
     wait: Wait
+    wait_as_given: object
     attempts: int | None
     changes: Options
     exhausted: Handler | None
@@ -64,6 +65,7 @@ def retry_on(
     rule = Retry(
         counter=f"[{', '.join(sorted(map(class_path, classes)))}]",
         wait=checked(owner, "wait", lambda value: make_wait(value, spread), wait),
+        wait_as_given=wait,
         attempts=_optional(owner, "attempts", _checked_attempts, attempts),
         changes=Options(
             queue=_optional(owner, "queue", checked_queue_name, queue),
@@ -126,9 +128,17 @@ def find(cls: type, error: BaseException) -> tuple[Rule, BaseException] | None:
     return None
 
 
+def rules_of(cls: type) -> dict[type[BaseException], Rule]:
+    """With its parents', but for those that it replaces."""
+    rules: dict[type[BaseException], Rule] = {}
+    for parent in cls.__mro__:
+        declared = vars(parent).get(_RULES, {})
+        rules |= {e: rule for e, rule in declared.items() if not issubclass(e, tuple(rules))}
+    return rules
+
+
 def retry_rules_of(cls: type) -> Iterator[Retry]:
-    declared = (rule for each in cls.__mro__ for rule in vars(each).get(_RULES, {}).values())
-    return (rule for rule in declared if isinstance(rule, Retry))
+    return (rule for rule in rules_of(cls).values() if isinstance(rule, Retry))
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,29 +1,24 @@
 """Raise JobTimeout in a job that runs past its ``timeout``."""
 import asyncio
-import ctypes
-import linecache
 import signal
-import sys
 import threading
 import time
 from contextvars import ContextVar
-from itertools import starmap
-from operator import itemgetter
 from traceback import walk_stack
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, Awaitable, Callable
 
 from asgiref.sync import async_to_sync
 from django import db
 
 from django_activejob.core.alarms import alarm_clock
+from django_activejob.core.interrupts import (
+    BAD_MOMENT_LASTS,
+    CANCELLING_TAKES,
+    is_fragile,
+    raise_in,
+)
 from django_activejob.errors import JobTimeout
-
-# How long a cancelled coroutine has to end, before the thread that waits for it is interrupted.
-CANCELLING_TAKES = 0.5
-BAD_MOMENT_LASTS = 0.002
-# An error in the first two can leave a lock held. Python ignores one in the others' callbacks.
-_FRAGILE_MODULES = ("logging", "importlib._bootstrap", "weakref", "_weakrefset")
 
 _current_limit: ContextVar["TimeLimit | None"] = ContextVar("job time limit", default=None)
 
@@ -106,7 +101,7 @@ class TimeLimit:
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if not self._is_armed or self._was_signalled:
             return
-        if frame is None or not (_is_fragile(frame) or _is_in_the_handler(frame)):
+        if frame is None or not (is_fragile(frame) or _is_in_the_handler(frame)):
             self._was_signalled = True
             raise self._error()
         self._try_again_shortly()
@@ -122,7 +117,7 @@ class TimeLimit:
             if self._by_signal:
                 # The timer's signal needs no GIL, but it may go to any thread, and wake only that.
                 signal.pthread_kill(self._thread_id, signal.SIGALRM)
-            elif not _raise_in(self._thread_id):
+            elif not raise_in(self._thread_id, JobTimeout, lambda: self._is_armed):
                 self._try_again_shortly()
                 return
             self._unblock(raised_at)
@@ -136,33 +131,6 @@ class TimeLimit:
         with self._ringing:  # A late error then lands here, and not in what the thread does next.
             self._is_armed = False
         alarm_clock().cancel(self._ring)
-
-
-def _raise_in(thread_id: int) -> bool:
-    """False if this is a bad moment for that thread to get a JobTimeout."""
-    raise_error = ctypes.pythonapi.PyThreadState_SetAsyncExc
-    arguments = ctypes.c_ulong(thread_id), ctypes.py_object(JobTimeout)
-    frame = sys._current_frames()[thread_id]
-    line = frame.f_lineno
-    if _is_fragile(frame) and not _is_writing(frame.f_code, line):
-        return False
-    # It may have moved on. Threads switch after a call, but not after an unpacking that makes one.
-    (latest,) = map(itemgetter(thread_id), starmap(sys._current_frames, [()]))
-    if latest is frame and frame.f_lineno == line:
-        raise_error(*arguments)
-        return True
-    return False
-
-
-def _is_fragile(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__") in _FRAGILE_MODULES
-
-
-def _is_writing(code: CodeType, line: int | None) -> bool:
-    """A thread that logs without pause is hardly ever found anywhere else."""
-    if code.co_name not in ("emit", "flush"):
-        return False
-    return "acquire" not in linecache.getline(code.co_filename, line or 0)
 
 
 def _is_in_the_handler(frame: FrameType) -> bool:

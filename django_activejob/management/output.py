@@ -1,15 +1,14 @@
 """Jobs as JSON-ready data, and that data as text for a terminal."""
 from datetime import datetime
 from textwrap import indent
-from typing import Any, Iterable, Iterator, Sequence
-
-from django.utils import timezone
+from typing import Any, Collection, Iterator, Sequence
 
 from django_activejob import operations
 from django_activejob.arguments.preview import as_text
 from django_activejob.core import clock
-from django_activejob.models import JobRecord
-from django_activejob.text import counted, one_line, printable, shorten
+from django_activejob.management.terminal import cell, table
+from django_activejob.models import JobRecord, State
+from django_activejob.text import counted, printable, shorten
 
 Data = dict[str, Any]
 
@@ -38,48 +37,27 @@ _ATTEMPT_FIELDS = (
 )
 
 
-def status() -> Data:
-    depths, outages = operations.queue_depths()
+def summary(record: JobRecord, cancelled: Collection[str]) -> Data:
+    awaits_a_retry = record.state == State.RETRYING and not record.finished_at
+    attempts = fields_of(record, ("attempts_used", "attempts_allowed"))
     return {
-        "states": operations.counts_by_state(),
-        "queues": [_fields(each, each._fields) for each in depths],
-        "outages": outages,
-        "workers": [
-            _fields(each, ("hostname", "pid", "queues", "threads", "started_at"))
-            for each in operations.live_workers()
-        ],
+        **fields_of(record, _SUMMARY_FIELDS),
+        **(attempts if awaits_a_retry else dict.fromkeys(attempts)),
+        "is_cancelling": record.state == State.RUNNING and record.job_id in cancelled,
     }
-
-
-def summary(record: JobRecord) -> Data:
-    return _fields(record, _SUMMARY_FIELDS)
 
 
 def in_full(record: JobRecord) -> Data:
     details = operations.details_of(record)
     return {
-        **summary(record),
-        **_fields(details, ("locale", "timezone", "metadata", "result", "attempt_count")),
-        "raw_text": details.raw_text,
+        **summary(record, operations.cancelled_jobs()),
+        **fields_of(details, ("locale", "timezone", "metadata", "result", "attempt_count")),
+        **fields_of(details, ("progress", "raw_text")),
+        "enqueued_by": details.enqueued_by
+        and fields_of(details.enqueued_by, ("job_class", "job_id")),
         "arguments": [each._asdict() for each in details.arguments],
-        "attempts": [_fields(each, _ATTEMPT_FIELDS) for each in details.attempts],
+        "attempts": [fields_of(each, _ATTEMPT_FIELDS) for each in details.attempts],
     }
-
-
-def status_lines(data: Data) -> Iterator[str]:
-    yield from _table(["STATE", "JOBS"], data["states"].items())
-    if data["queues"]:
-        yield ""
-        yield from _table(["QUEUE", "QUEUED", "OLDEST DUE"], map(dict.values, data["queues"]))
-    for outage in data["outages"]:
-        yield f"\nThe jobs in a broker are not counted. {outage}"
-    yield ""
-    if data["workers"]:
-        headings = ["WORKER", "PID", "QUEUES", "THREADS", "SINCE"]
-        rows = ({**each, "queues": each["queues"] or "(dispatch only)"} for each in data["workers"])
-        yield from _table(headings, map(dict.values, rows))
-    else:
-        yield "No worker is running. Start one with: python manage.py runjobs"
 
 
 def health_lines(data: Data) -> Iterator[str]:
@@ -93,37 +71,43 @@ def list_lines(jobs: Sequence[Data]) -> Iterator[str]:
         return
     rows = [
         [
-            *(job[name] for name in ("job_id", "job_class", "queue_name", "state", "executions")),
+            *(job[name] for name in ("job_id", "job_class", "queue_name")),
+            _state_of(job),
+            job["executions"],
             job["finished_at"] or job["scheduled_at"],
-            shorten(_error(job), 60),
+            shorten(error_of(job), 60),
         ]
         for job in jobs
     ]
-    yield from _table(["ID", "JOB", "QUEUE", "STATE", "RUNS", "DUE OR ENDED", "ERROR"], rows)
+    yield from table(["ID", "JOB", "QUEUE", "STATE", "RUNS", "DUE OR ENDED", "ERROR"], rows)
 
 
 def job_lines(job: Data) -> Iterator[str]:
-    facts = [(name, job[name]) for name in (*_SUMMARY_FIELDS[:-2], "locale", "timezone")]
-    facts.append(("error", _error(job)))
+    shown = {**job, "state": _state_of(job)}
+    facts = [(name, shown[name]) for name in (*_SUMMARY_FIELDS[:-2], "locale", "timezone")]
+    facts.append(("enqueued_by", " ".join((job["enqueued_by"] or {}).values())))
+    facts.append(("error", error_of(job)))
     facts += [
-        (name, as_text(job[name])) for name in ("metadata", "result") if job[name] is not None
+        (name, as_text(job[name]))
+        for name in ("progress", "metadata", "result")
+        if job[name] is not None
     ]
-    yield from _table(None, [fact for fact in facts if fact[1] not in (None, "")])
+    yield from table(None, [fact for fact in facts if fact[1] not in (None, "")])
     if job["arguments"]:
         yield "\nArguments"
         rows = [("", each["name"] or "-", as_text(each["value"])) for each in job["arguments"]]
-        yield from _table(None, rows)
+        yield from table(None, rows)
     if job["raw_text"]:
         yield f"\nAs it was delivered\n{indent(job['raw_text'], '  ')}"
     for attempt in job["attempts"]:
-        when, process = _cell(attempt["failed_at"]), _cell(attempt["process"])
+        when, process = cell(attempt["failed_at"]), cell(attempt["process"])
         yield f"\nAttempt {attempt['number']} failed at {when}, on {process}"
         yield indent(printable(attempt["traceback"]).rstrip(), "  ")
     if hidden := job["attempt_count"] - len(job["attempts"]):
         yield f"\nEarlier attempts not shown: {hidden}"
 
 
-def _fields(source: object, names: Sequence[str]) -> Data:
+def fields_of(source: object, names: Sequence[str]) -> Data:
     values = {name: getattr(source, name) for name in names}
     return {
         name: clock.to_utc(value) if isinstance(value, datetime) else value
@@ -131,18 +115,11 @@ def _fields(source: object, names: Sequence[str]) -> Data:
     }
 
 
-def _error(job: Data) -> str:
+def _state_of(job: Data) -> str:
+    if job["attempts_allowed"]:
+        return f"{job['state']} ({job['attempts_used']} of {job['attempts_allowed']})"
+    return "cancelling" if job["is_cancelling"] else job["state"]
+
+
+def error_of(job: Data) -> str:
     return ": ".join(filter(None, [job["error_class"].rpartition(".")[2], job["error_message"]]))
-
-
-def _table(headings: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> Iterator[str]:
-    cells = [list(map(_cell, row)) for row in ([headings, *rows] if headings else rows)]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    for row in cells:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, datetime):
-        return f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S %Z}"
-    return "-" if value is None else one_line(str(value))

@@ -1,8 +1,8 @@
 """Stop a command with one clear line when the job tables are not there."""
 from django import db
+from django.apps import apps
 from django.core.management import CommandError
 
-from django_activejob.models import Attempt, JobRecord, QueueRecord, WorkerRecord
 from django_activejob.models.base import job_connection
 from django_activejob.text import in_one_line
 
@@ -14,7 +14,7 @@ def require_job_tables() -> None:
     except db.Error as error:
         reason = in_one_line(error)
         raise CommandError(f"The database {connection.alias!r} cannot be reached: {reason}")
-    models = (Attempt, JobRecord, QueueRecord, WorkerRecord)
+    models = apps.get_app_config("activejob").get_models()
     if any(model._meta.db_table not in existing for model in models):
         option = f" --database {connection.alias}" * (connection.alias != db.DEFAULT_DB_ALIAS)
         raise CommandError(

@@ -1,5 +1,6 @@
-from django.db import migrations, models
 import django.db.models.deletion
+from django.db import migrations, models
+
 import django_activejob.models.fields
 import django_activejob.models.indexes
 
@@ -23,6 +24,20 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="Instruction",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("kind", django_activejob.models.fields.ExactNameField(max_length=20)),
+                ("subject", django_activejob.models.fields.ExactNameField(max_length=190)),
+                ("given_by", django_activejob.models.fields.NameField(max_length=190)),
+                ("given_at", django_activejob.models.fields.UTCDateTimeField()),
+            ],
+            options={
                 "default_permissions": (),
                 "base_manager_name": "objects",
             },
@@ -89,20 +104,23 @@ class Migration(migrations.Migration):
                         default="", max_length=190, verbose_name="error"
                     ),
                 ),
+                ("progress", models.JSONField(null=True, verbose_name="progress")),
+                ("counters", django_activejob.models.fields.AnyTextField(default="")),
+                ("worker", models.BigIntegerField(null=True)),
+                ("leased_until", django_activejob.models.fields.UTCDateTimeField(null=True)),
+                ("delivery", models.IntegerField(null=True)),
+                ("deaths", models.SmallIntegerField(null=True)),
+                ("attempts_used", models.IntegerField(null=True)),
+                ("attempts_allowed", models.IntegerField(null=True)),
+                ("process", django_activejob.models.fields.NameField(max_length=190, null=True)),
                 (
                     "error_message",
                     django_activejob.models.fields.AnyTextField(
                         default="", verbose_name="error message"
                     ),
                 ),
-                ("progress", models.JSONField(null=True, verbose_name="progress")),
                 ("payload", django_activejob.models.fields.AnyTextField()),
                 ("encoded_result", django_activejob.models.fields.AnyTextField(default="")),
-                ("counters", django_activejob.models.fields.AnyTextField(default="")),
-                ("worker", models.BigIntegerField(null=True)),
-                ("leased_until", django_activejob.models.fields.UTCDateTimeField(null=True)),
-                ("delivery", models.IntegerField(null=True)),
-                ("deaths", models.SmallIntegerField(null=True)),
             ],
             options={
                 "verbose_name": "job",
@@ -127,6 +145,35 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="RunCount",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("series", models.SmallIntegerField()),
+                ("start", models.BigIntegerField()),
+                ("job_class", django_activejob.models.fields.ExactNameField(max_length=190)),
+                ("outcome", django_activejob.models.fields.ExactNameField(max_length=10)),
+                ("band", models.SmallIntegerField()),
+                ("runs", models.BigIntegerField()),
+                ("seconds", models.FloatField()),
+            ],
+            options={
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="RunReport",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("expires", models.FloatField()),
+                ("runs", django_activejob.models.fields.AnyTextField()),
+            ],
+            options={
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
             name="WorkerRecord",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
@@ -138,11 +185,19 @@ class Migration(migrations.Migration):
                 ("heartbeat", models.FloatField()),
                 ("lost_after", models.FloatField()),
                 ("is_fetching", models.BooleanField(default=False)),
+                ("megabytes", models.IntegerField(null=True)),
             ],
             options={
                 "default_permissions": (),
                 "base_manager_name": "objects",
             },
+        ),
+        migrations.AddConstraint(
+            model_name="runcount",
+            constraint=models.UniqueConstraint(
+                fields=("series", "start", "job_class", "outcome", "band"),
+                name="activejob_runcount_key",
+            ),
         ),
         migrations.AddIndex(
             model_name="jobrecord",
@@ -163,6 +218,12 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="jobrecord",
             constraint=models.UniqueConstraint(fields=("job_id",), name="activejob_job_unique_id"),
+        ),
+        migrations.AddConstraint(
+            model_name="instruction",
+            constraint=models.UniqueConstraint(
+                fields=("kind", "subject"), name="activejob_instruction_once"
+            ),
         ),
         migrations.AddField(
             model_name="attempt",

@@ -14,7 +14,7 @@ class Change(NamedTuple):
     values: Values
 
 
-def insert(model: Any, rows: Sequence[Values]) -> None:
+def insert(model: Any, rows: Sequence[Values], on_conflict: str = "") -> None:
     """They all have the same columns."""
     if not rows:
         return
@@ -24,7 +24,19 @@ def insert(model: Any, rows: Sequence[Values]) -> None:
         for batch in batches(rows, _size_of, MOST_PARAMETERS // len(names)):
             values = [for_columns(model, row, connection) for row in batch]
             places = ", ".join([f"({', '.join(['%s'] * len(names))})"] * len(batch))
-            cursor.execute(start + places, [row[name] for row in values for name in names])
+            parameters = [row[name] for row in values for name in names]
+            cursor.execute(f"{start}{places} {on_conflict}", parameters)
+
+
+def insert_or_add(model: Any, rows: Sequence[Values], key: Sequence[str]) -> None:
+    """Where a row has the same key, its other columns grow by the values."""
+    amounts, table = [name for name in rows[0] if name not in key], model._meta.db_table
+    if job_connection().vendor == "mysql":
+        start, given = "ON DUPLICATE KEY UPDATE", "VALUES({})"
+    else:
+        start, given = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET", "excluded.{}"
+    sums = (f"{name} = {table}.{name} + {given.format(name)}" for name in amounts)
+    insert(model, rows, f"{start} {', '.join(sums)}")
 
 
 def update(model: Any, changes: Sequence[Change]) -> int:

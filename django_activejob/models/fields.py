@@ -35,7 +35,7 @@ class UTCDateTimeField(models.DateTimeField):
 
     def get_prep_value(self, value: Any) -> datetime | None:
         moment = self.to_python(value)
-        return moment and clock.to_utc(moment, get_default_timezone())
+        return moment and clock.from_column(moment)
 
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
         moment = value if prepared else self.get_prep_value(value)

@@ -43,12 +43,8 @@ class JobRecord(models.Model):
     started_at = UTCDateTimeField(_("started"), null=True)
     finished_at = UTCDateTimeField(_("ended"), null=True)
     error_class = NameField(_("error"), max_length=190, default="")
-    error_message = AnyTextField(_("error message"), default="")
     progress = models.JSONField(_("progress"), null=True)
 
-    # JSON as text: PostgreSQL's jsonb reorders keys, changes numbers and refuses NUL.
-    payload = AnyTextField()
-    encoded_result = AnyTextField(default="")
     # What the rules have counted. It is apart from the payload so that a retry can just clear it.
     counters = AnyTextField(default="")
     # Who holds the job. Every write that ends a run compares this first.
@@ -59,6 +55,17 @@ class JobRecord(models.Model):
     delivery = models.IntegerField(null=True)
     # Set once a process has died holding the job: how often one has while it ran alone.
     deaths = models.SmallIntegerField(null=True)
+    # While it awaits a retry: the attempts that its rule has counted, and allows.
+    attempts_used = models.IntegerField(null=True)
+    attempts_allowed = models.IntegerField(null=True)
+    # The host and id of the one in which it finished.
+    process = NameField(max_length=190, null=True)
+
+    # The long texts come last, since SQLite reads through all that lies before a column.
+    error_message = AnyTextField(_("error message"), default="")
+    # JSON as text: PostgreSQL's jsonb reorders keys, changes numbers and refuses NUL.
+    payload = AnyTextField()
+    encoded_result = AnyTextField(default="")
 
     objects = JobTableManager()
 

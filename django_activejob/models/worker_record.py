@@ -31,6 +31,7 @@ class WorkerRecord(models.Model):
     heartbeat = models.FloatField()
     lost_after = models.FloatField()  # Its own setting, which a deploy may change for the others.
     is_fetching = models.BooleanField(default=False)
+    megabytes = models.IntegerField(null=True)
 
     objects = JobTableManager()
 

@@ -1,43 +1,77 @@
-"""What an operator can see and do. The admin and the command line both call this."""
+"""What an operator can see and do. The admin, the command line and the metrics all call this."""
 from django_activejob.operations.actions import (
     DISCARDABLE,
     RETRYABLE,
+    Mark,
     can_discard,
     can_retry,
     discard,
-    latest_failure,
     retry,
+)
+from django_activejob.operations.browsing import Selection, related_to, summaries
+from django_activejob.operations.causes import causes_of
+from django_activejob.operations.counting import (
+    any_is_cut,
+    counts_by_state,
+    in_useful_order,
+    total_of,
 )
 from django_activejob.operations.details import Details, details_of
 from django_activejob.operations.finding import (
+    HasNoRow,
     NotFound,
     find,
-    in_useful_order,
+    job_id_in,
     matching,
-    search,
     state_named,
 )
 from django_activejob.operations.health import health
-from django_activejob.operations.status import counts_by_state, live_workers, queue_depths
+from django_activejob.operations.job_classes import job_classes
+from django_activejob.operations.pausing import pause, pauses, queue_named, resume
+from django_activejob.operations.running import cancel, cancellable, cancelled_jobs, live_workers
+from django_activejob.operations.scanning import FAR, NEAR, Found
+from django_activejob.operations.statistics import PERIODS, runs_ever, runs_over
+from django_activejob.operations.status import Status
 
 __all__ = [
     "DISCARDABLE",
-    "RETRYABLE",
     "Details",
+    "FAR",
+    "Found",
+    "HasNoRow",
+    "Mark",
+    "NEAR",
     "NotFound",
+    "PERIODS",
+    "RETRYABLE",
+    "Selection",
+    "Status",
+    "any_is_cut",
     "can_discard",
     "can_retry",
+    "cancel",
+    "cancellable",
+    "cancelled_jobs",
+    "causes_of",
     "counts_by_state",
     "details_of",
     "discard",
     "find",
     "health",
     "in_useful_order",
-    "latest_failure",
+    "job_classes",
+    "job_id_in",
     "live_workers",
     "matching",
-    "queue_depths",
+    "pause",
+    "pauses",
+    "queue_named",
+    "related_to",
+    "resume",
     "retry",
-    "search",
+    "runs_ever",
+    "runs_over",
     "state_named",
+    "summaries",
+    "total_of",
 ]

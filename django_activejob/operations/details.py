@@ -2,15 +2,23 @@
 import json
 from typing import Any, NamedTuple
 
+from django_activejob.adapters.receipts import as_uuid
+from django_activejob.arguments.masking import mask_raw_text
 from django_activejob.arguments.preview import Previewer
-from django_activejob.core import payloads, registry
+from django_activejob.core import payloads
 from django_activejob.core.privacy import Argument, Contents
-from django_activejob.errors import MalformedJob, UnreadableJob
+from django_activejob.errors import MalformedJob
 from django_activejob.models import Attempt, JobRecord
 from django_activejob.text import printable, shorten
 
 MOST_ATTEMPTS_SHOWN = 50
 LONGEST_RAW_TEXT_SHOWN = 20_000
+
+
+class Parent(NamedTuple):
+    job_id: str
+    job_class: str
+    has_row: bool
 
 
 class Details(NamedTuple):
@@ -21,7 +29,9 @@ class Details(NamedTuple):
     timezone: str | None
     attempts: list[Attempt]  # The latest first.
     attempt_count: int
-    raw_text: str | None  # Of what is no job of ours. Nothing in it is masked.
+    raw_text: str | None  # Of what is no job of ours, so it is masked only where that is plain.
+    enqueued_by: Parent | None
+    progress: dict[str, int] | None  # Its keys are done and, if that is known, total.
 
 
 def details_of(record: JobRecord) -> Details:
@@ -30,11 +40,7 @@ def details_of(record: JobRecord) -> Details:
         raw_text = payload.get(payloads.FOREIGN_ENTRY, payload.get(payloads.RAW_TEXT))
     except MalformedJob:
         payload, raw_text = payloads.parse({"job_class": record.job_class}), record.payload
-    try:
-        cls = registry.find(payload["job_class"], payload.get("job_module"))
-    except UnreadableJob:
-        cls = None
-    contents = Contents(payload, cls)
+    contents = Contents.of(payload)
     result = json.loads(record.encoded_result or "null")
     attempts = Attempt.objects.filter(record=record)
     return Details(
@@ -45,8 +51,23 @@ def details_of(record: JobRecord) -> Details:
         timezone=payload.get("timezone"),
         attempts=list(attempts.order_by("-pk")[:MOST_ATTEMPTS_SHOWN]),
         attempt_count=attempts.count(),
-        raw_text=printable(shorten(str(raw_text), LONGEST_RAW_TEXT_SHOWN)) if raw_text else None,
+        raw_text=_shown(str(raw_text)) if raw_text else None,
+        enqueued_by=_parent(payload.get(payloads.ENQUEUED_BY)),
+        progress=record.progress,
     )
+
+
+def _shown(raw_text: str) -> str:
+    masked = mask_raw_text(raw_text[: 2 * LONGEST_RAW_TEXT_SHOWN])
+    return printable(shorten(masked, LONGEST_RAW_TEXT_SHOWN))
+
+
+def _parent(names: object) -> Parent | None:
+    if not isinstance(names, dict):
+        return None
+    job_id = str(as_uuid(str(names.get("job_id"))))
+    has_row = JobRecord.objects.filter(job_id=job_id).exists()
+    return Parent(job_id, shorten(str(names.get("job_class")), 200), has_row)
 
 
 def _previewer() -> Previewer:

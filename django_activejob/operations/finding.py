@@ -3,36 +3,37 @@ import uuid
 
 from django.db.models import Q, QuerySet
 
+from django_activejob.adapters.runs import reported_runs
 from django_activejob.core.queues import with_prefix
 from django_activejob.models import JobRecord, State
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import text_for_column
-from django_activejob.models.job_record import READY_ORDER
-from django_activejob.text import did_you_mean, printable, quoted
-
-_ORDERS: dict[str, tuple[str, ...]] = {
-    State.SCHEDULED: ("finished_at", "scheduled_at"),
-    State.RETRYING: ("finished_at", "scheduled_at"),
-    State.QUEUED: READY_ORDER,
-    State.FINISHED: ("-finished_at",),
-    State.FAILED: ("-finished_at",),
-    State.DISCARDED: ("-finished_at",),
-}
+from django_activejob.text import did_you_mean, one_line, printable, quoted
 
 
 class NotFound(LookupError):
     """What was typed names no job or state. The text says why."""
 
 
-def find(job_id: str) -> JobRecord:
+class HasNoRow(NotFound):
+    """The job came straight from a broker, and is running."""
+
+
+def job_id_in(text: str) -> str:
     """Takes an id in any case, with or without hyphens."""
-    parsed = _as_job_id(job_id)
-    if parsed is None:
-        raise NotFound(f"{quoted(job_id)} is not a job id. Copy one from `manage.py jobs list`.")
-    try:
-        return JobRecord.objects.get(job_id=parsed)
-    except JobRecord.DoesNotExist:
-        raise NotFound(f"There is no job {parsed}. It may have ended and been pruned.") from None
+    if (parsed := as_job_id(text)) is None:
+        raise NotFound(f"{quoted(text)} is not a job id. Copy one from `manage.py jobs list`.")
+    return str(parsed)
+
+
+def find(text: str) -> JobRecord:
+    job_id = job_id_in(text)
+    if record := JobRecord.objects.filter(job_id=job_id).first():
+        return record
+    for run in reported_runs():
+        if run.job.job_id == job_id:
+            raise HasNoRow(f"Job {job_id} has no row. It is running on {one_line(run.process)}.")
+    raise NotFound(f"There is no job {job_id}. It may be in a broker, or have ended long ago.")
 
 
 def matching(
@@ -50,30 +51,27 @@ def matching(
     if queue is not None:
         records = records.filter(queue_name__in=[queue.strip(), with_prefix(queue.strip())])
     if job is not None:
-        name = _as_stored(job)
+        name = as_stored(job)
         records = records.filter(Q(job_class__iexact=name) | Q(job_class__iendswith=f".{name}"))
     if error is not None:
-        records = records.filter(_error_contains(_as_stored(error)))
+        records = records.filter(_error_contains(as_stored(error)))
     return records
 
 
-def search(records: QuerySet, text: str) -> QuerySet:
-    """By job id, class or error. Never by arguments, or it would let people guess masked ones."""
-    if job_id := _as_job_id(text):
-        return records.filter(job_id=job_id)
-    for word in map(_as_stored, text.split()[:20]):
-        records = records.filter(
-            Q(job_class__icontains=word) | _error_contains(word) | _job_id_starts_with(word)
-        )
-    return records
+def mentioning(text: str) -> Q:
+    """Each word, in the class or the error. Not in arguments, or people could guess masked ones."""
+    words = map(as_stored, text.split()[:20])
+    return Q(*(Q(job_class__icontains=word) | _error_contains(word) for word in words))
 
 
-def in_useful_order(state: str | None) -> tuple[str, ...]:
-    """Waiting jobs by who is next, ended ones by who was last, and others newest first."""
-    return _ORDERS.get((state or "").strip().lower(), ("-pk",))
+def having_id(text: str) -> Q | None:
+    """For a job id, or its first eight digits or more."""
+    digits = "".join(text.split()).replace("-", "")
+    first, last = (as_job_id(digits.ljust(32, filler)) for filler in "0f")
+    return Q(job_id__range=(first, last)) if first and len(digits) >= 8 else None
 
 
-def _as_stored(text: str) -> str:
+def as_stored(text: str) -> str:
     return text_for_column(printable(text.strip()), job_connection())
 
 
@@ -81,13 +79,7 @@ def _error_contains(text: str) -> Q:
     return Q(error_class__icontains=text) | Q(error_message__icontains=text)
 
 
-def _job_id_starts_with(text: str) -> Q:
-    digits = text.replace("-", "")
-    first, last = (_as_job_id(digits.ljust(32, filler)) for filler in "0f")
-    return Q(job_id__range=(first, last)) if first and len(digits) >= 4 else Q()
-
-
-def _as_job_id(text: str) -> uuid.UUID | None:
+def as_job_id(text: str) -> uuid.UUID | None:
     try:
         return uuid.UUID("".join(text.split()))
     except ValueError:

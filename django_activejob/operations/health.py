@@ -2,17 +2,14 @@
 import socket
 from typing import NamedTuple
 
-from django.db.models import F, Min, Q
+from django.db.models import F
 
-from django_activejob.adapters.database.recovery import IS_SUSPECT
-from django_activejob.adapters.dispatching import is_due
-from django_activejob.adapters.sources import QueueDepth
-from django_activejob.core import clock
 from django_activejob.core.queues import with_prefix
-from django_activejob.models import State, WorkerRecord
+from django_activejob.models import WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
-from django_activejob.operations.finding import matching
-from django_activejob.operations.status import broker_depths
+from django_activejob.operations.pausing import queue_named
+from django_activejob.operations.queues import Queue
+from django_activejob.operations.status import Status
 from django_activejob.processes import has_ended_or_stopped
 
 
@@ -30,9 +27,9 @@ def health(max_age: float | None, queue: str | None) -> Health:
         problems.append(f"No worker on {hostname} is fetching jobs.")
     age = None
     if max_age is not None:
-        depths, outages = broker_depths()
-        age = _age_of_oldest_due(queue, depths)
-        problems += outages
+        status = Status()
+        age = _age_of_oldest_due(status.queues, queue)
+        problems += status.brokers.outages
     if age is not None and max_age is not None and age > max_age:
         problems.append(f"The oldest due job has waited {age:.0f} s, more than {max_age:g} s.")
     return Health(hostname, fetching, age, problems)
@@ -45,10 +42,11 @@ def _fetching_processes(hostname: str) -> int:
     return sum(not has_ended_or_stopped(pid) for pid in here.values_list("pid", flat=True))
 
 
-def _age_of_oldest_due(queue: str | None, in_brokers: list[QueueDepth]) -> float | None:
-    groups = map(matching(queue=queue).filter, [Q(state=State.QUEUED), is_due(), IS_SUSPECT])
-    times = [group.aggregate(oldest=Min("scheduled_at"))["oldest"] for group in groups]
-    wanted = (each for each in in_brokers if not queue or each.name == with_prefix(queue.strip()))
-    times += [each.oldest_due_at for each in wanted]
-    ages = [(clock.now() - clock.to_utc(each)).total_seconds() for each in times if each]
-    return max(*ages, 0.0) if ages else None
+def _age_of_oldest_due(queues: list[Queue], typed: str | None) -> float | None:
+    """A queue that is paused counts only if it is asked for."""
+    if typed is None:
+        wanted = [each for each in queues if not each.pause]
+    else:
+        name = queue_named(typed, [each.name for each in queues])
+        wanted = [each for each in queues if with_prefix(each.name) == name]
+    return max((each.seconds_waited for each in wanted if each.oldest_due_at), default=None)

@@ -1,51 +1,93 @@
-"""How many jobs wait, where, and who is there to run them."""
-from datetime import datetime
-from itertools import groupby
-from operator import attrgetter
+"""The state of things at one moment. Each part is read once, when it is first asked for."""
+import shlex
+from typing import Iterator, NamedTuple
 
-from django.db.models import Count, Min
+from django.utils.functional import cached_property
+from django.utils.translation import gettext, ngettext
 
-from django_activejob.adapters.choice import brokers_in_use
-from django_activejob.adapters.sources import QueueDepth
-from django_activejob.core import clock
-from django_activejob.errors import BrokerUnavailable
-from django_activejob.models import JobRecord, State, WorkerRecord
+from django_activejob.adapters.choice import adapters_in_use
+from django_activejob.models import State, WorkerRecord
+from django_activejob.operations.brokers import Brokers
+from django_activejob.operations.counting import MOST_COUNTED, counts_by_state, total_of
+from django_activejob.operations.queues import Queue, all_queues
+from django_activejob.operations.running import Running, live_workers, running_jobs
+from django_activejob.text import quoted
 
-
-def counts_by_state() -> dict[str, int]:
-    counted = JobRecord.objects.values_list("state").annotate(jobs=Count("*")).order_by()
-    return {**dict.fromkeys(State.values, 0), **dict(counted)}
-
-
-def queue_depths() -> tuple[list[QueueDepth], list[str]]:
-    """In the database and in Redis together, with the reason for each Redis that is left out."""
-    in_brokers, outages = broker_depths()
-    names = [each.name for each in in_brokers]
-    queued = JobRecord.objects.filter(state=State.QUEUED)
-    by_queue = queued.exclude(worker=JobRecord.ELSEWHERE, queue_name__in=names).values_list(
-        "queue_name"
-    )
-    in_rows = by_queue.annotate(queued=Count("*"), oldest=Min("scheduled_at")).order_by()
-    depths = sorted([*in_brokers, *map(QueueDepth._make, in_rows)], key=attrgetter("name"))
-    return [_sum(name, list(parts)) for name, parts in groupby(depths, attrgetter("name"))], outages
+MOST_QUEUES_NAMED = 10
 
 
-def broker_depths() -> tuple[list[QueueDepth], list[str]]:
-    depths, outages = [], []
-    for source in (source for adapter in brokers_in_use() for source in adapter.sources()):
-        try:
-            depths += source.depths()
-        except BrokerUnavailable as error:
-            outages.append(str(error))
-    return depths, outages
+class Problem(NamedTuple):
+    text: str
+    command: str | None = None  # The one that fixes it.
 
 
-def live_workers() -> list[WorkerRecord]:
-    return list(WorkerRecord.objects.filter(WorkerRecord.is_alive()).order_by("hostname", "pid"))
+class Status:
+    def __init__(self, most: int = MOST_COUNTED) -> None:
+        self.most = most
+
+    @cached_property
+    def brokers(self) -> Brokers:
+        return Brokers()
+
+    @cached_property
+    def workers(self) -> list[WorkerRecord]:
+        return live_workers()
+
+    @cached_property
+    def running(self) -> list[Running]:
+        return running_jobs()
+
+    @cached_property
+    def queues(self) -> list[Queue]:
+        return all_queues(self.brokers, self.workers, self.most)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """By state, with the jobs that have no row."""
+        rows = counts_by_state(self.most)
+        return {state: total_of([n, self.without_a_row(state)]) for state, n in rows.items()}
+
+    @property
+    def needs_workers(self) -> bool:
+        return not all(getattr(each, "runs_in_caller", False) for each in adapters_in_use())
+
+    def without_a_row(self, state: str, queue: str | None = None) -> int:
+        if state != State.RUNNING:
+            return self.brokers.count(state, queue)
+        jobs = (each.run.job for each in self.running if not each.has_row)
+        return sum(queue in (None, job.queue_name) for job in jobs)
+
+    def problems(self) -> Iterator[Problem]:
+        yield from self.outages()
+        if self.needs_workers:
+            yield from self._lack_of_workers()
+        if names := [queue.name for queue in self.queues if queue.pause]:
+            text = ngettext("The queue %s is paused.", "The queues %s are paused.", len(names))
+            words = ["--"] * names[0].startswith("-") + names[:MOST_QUEUES_NAMED]
+            yield Problem(text % _listed(names), _command("jobs", "resume", *words))
+
+    def outages(self) -> Iterator[Problem]:
+        for outage in dict.fromkeys(self.brokers.outages):
+            text = gettext("It is unknown which jobs wait in a broker, so they are not counted.")
+            yield Problem(f"{text} {outage}")
+
+    def _lack_of_workers(self) -> Iterator[Problem]:
+        if not self.workers:
+            yield Problem(gettext("No worker is running."), "python manage.py runjobs")
+        elif names := [q.name for q in self.queues if q.queued and not (q.is_served or q.pause)]:
+            text = ngettext(
+                "Jobs are due in the queue %s, and no worker serves it.",
+                "Jobs are due in the queues %s, and no worker serves them.",
+                len(names),
+            )
+            option = f"--queues={','.join(names)}" if len(names) <= MOST_QUEUES_NAMED else ""
+            yield Problem(text % _listed(names), _command("runjobs", option))
 
 
-def _sum(name: str, parts: list[QueueDepth]) -> QueueDepth:
-    times: list[datetime] = [
-        clock.to_utc(each.oldest_due_at) for each in parts if each.oldest_due_at
-    ]
-    return QueueDepth(name, sum(each.queued for each in parts), min(times, default=None))
+def _listed(names: list[str]) -> str:
+    more = ["…"] if names[MOST_QUEUES_NAMED:] else []
+    return ", ".join([*map(quoted, names[:MOST_QUEUES_NAMED]), *more])
+
+
+def _command(*words: str) -> str:
+    return shlex.join(["python", "manage.py", *filter(None, words)])

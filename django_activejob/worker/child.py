@@ -10,12 +10,12 @@ from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.departure import Departure
 from django_activejob.core import clock
 from django_activejob.core.events import logger
-from django_activejob.processes import kill_with_descendants
+from django_activejob.processes import kill_with_descendants, megabytes_of
 from django_activejob.worker import console, launch
 from django_activejob.worker.desk import Desk, Seat
 from django_activejob.worker.plan import Plan
 
-# How long a job may go on after its JobTimeout, before its process is retired.
+# How long a job may go on after its JobTimeout or JobCancelled, before its process is retired.
 TIMEOUT_GRACE = 5
 FROZEN_AFTER = 1
 
@@ -48,6 +48,9 @@ class Child:
         """One that has yet to look for a job counts."""
         return bool(self.desk.held or not self.desk.turned_at)
 
+    def megabytes(self) -> int | None:
+        return megabytes_of(self.process.pid, with_descendants=bool(self.consumed_queues))
+
     def stop(self, grace: float) -> None:
         """Let it start no more jobs, and kill it if it is still there after ``grace``."""
         self.desk.is_stopping = self.is_retired = True
@@ -56,11 +59,11 @@ class Child:
     def review(self) -> None:
         """Retire it or kill it, if it has come to that."""
         now, grace = time.monotonic(), self._plan.shutdown_timeout
-        seats = [(seat.ticket, seat.deadline) for seat in self._seats]
+        seats = [(seat.ticket, _deadline_of(seat)) for seat in self._seats]
         overdue = {ticket for ticket, due in seats if ticket and now > due + TIMEOUT_GRACE}
         self._timed_out |= overdue
         if overdue:
-            self._retire("a job is still running after its timeout", grace)
+            self._retire("a job is still running after its timeout or its cancellation", grace)
         elif self.is_lost:
             self._retire("it was taken for dead, so its results are void", grace)
         elif self.desk.outgrew:
@@ -89,6 +92,16 @@ class Child:
     def running(self) -> frozenset[int]:
         return frozenset(seat.ticket for seat in self._seats) - {0}
 
+    def starts(self) -> dict[int, float]:
+        """When each of the running jobs began, by its ticket."""
+        seats = [(seat.began, seat.ticket, seat.began) for seat in self._seats]
+        return {ticket: began for began, ticket, still in seats if ticket and began == still}
+
+    def cancel(self, ticket: int, began: float) -> None:
+        for seat in self._seats:
+            if (seat.ticket, seat.began) == (ticket, began) and seat.cancelled != began:
+                seat.cancelled_at, seat.cancelled = time.monotonic(), began
+
     def departure(self) -> Departure:
         has_crashed = not (self._was_killed or self.desk.is_done)
         return Departure(self.worker_id, has_crashed, self.running(), frozenset(self._timed_out))
@@ -105,6 +118,10 @@ class Child:
     def _has_nothing_to_lose_but(self, overdue: set[int]) -> bool:
         """A process whose job holds the GIL cannot store the results that it has left."""
         return self.running() <= overdue and (self.desk.held <= len(overdue) or self._is_frozen)
+
+
+def _deadline_of(seat: Seat) -> float:
+    return min(seat.deadline, seat.cancelled_at if seat.cancelled == seat.began else math.inf)
 
 
 def _context() -> Any:

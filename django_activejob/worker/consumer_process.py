@@ -5,6 +5,7 @@ import os
 import signal
 import time
 
+from django_activejob.adapters.attendant import Attendant
 from django_activejob.adapters.backend import Backend
 from django_activejob.processes import kill_descendants, kill_with_descendants
 from django_activejob.worker.console import print_job_log, print_log_of
@@ -27,6 +28,7 @@ class ConsumerProcess:
 
     def work(self) -> None:
         Routine("watch", Chore(self._watch, WATCH_EVERY)).start()
+        Attendant.worker = self._post.worker_id
         concurrency = self._plan.processes * self._plan.threads
         self._consumer.work(concurrency, self._plan.max_memory, self._print_logs)
         self._desk.is_done = self._consumer.has_heard_stop

@@ -14,6 +14,7 @@ class Desk(Structure):
         # From the supervisor.
         ("lease_until", c_double),  # Nobody can take the process for dead before then.
         ("void_before", c_double),  # Claims that were asked for before then must not be started.
+        ("pauses_mark", c_int64),  # Stands for the queues that are paused. Zero if unknown.
         ("suspects_wait", c_bool),
         ("may_leave", c_bool),  # It is to end as soon as it finds no job.
         ("is_quiet", c_bool),  # It is to fetch no more, but to stay.
@@ -35,5 +36,9 @@ class Seat(Structure):
 
     _fields_ = [
         ("ticket", c_int64),  # The queue's number for the job. Zero between jobs.
+        ("began", c_double),  # It also tells this run from any other.
         ("deadline", c_double),  # When the job's timeout runs out.
+        # From the supervisor: when the run began that is to be cancelled, and when it said so.
+        ("cancelled", c_double),
+        ("cancelled_at", c_double),
     ]

@@ -3,7 +3,7 @@ import socket
 import time
 from typing import Callable, Sequence
 
-from django.db.models import Case, When
+from django.db.models import Case, F, When
 
 from django_activejob.models import WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
@@ -48,7 +48,9 @@ class Heartbeat:
         own = WorkerRecord.objects.filter(pk__in=[child.worker_id for child in children])
         fetching = [child.worker_id for child in children if self._is_fetching(child)]
         is_fetching = Case(When(pk__in=fetching, then=True), default=False)
-        if own.update(heartbeat=DatabaseClock(), is_fetching=is_fetching) < len(children):
+        sizes = (When(pk=each.worker_id, then=mb) for each in children if (mb := each.megabytes()))
+        news = {"is_fetching": is_fetching, "megabytes": Case(*sizes, default=F("megabytes"))}
+        if own.update(heartbeat=DatabaseClock(), **news) < len(children):
             # Such a row is never put back, so that nothing its process does late can count.
             remaining = set(own.values_list("pk", flat=True))
             for child in children:

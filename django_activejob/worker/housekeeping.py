@@ -1,12 +1,18 @@
 """The supervisor's chores in the job table."""
+from functools import reduce
+from operator import or_
+
 from django.db import IntegrityError
 from django.db.models import Q
 
 from django_activejob import conf
+from django_activejob.batching import MOST_PARAMETERS
 from django_activejob.core import clock
 from django_activejob.core.events import logger
-from django_activejob.models import JobRecord, State
+from django_activejob.models import JobRecord, RunCount, RunReport, State
 from django_activejob.models.locking import along_index, locked
+from django_activejob.models.run_count import ALL_SERIES
+from django_activejob.models.worker_record import DatabaseClock
 
 PRUNE_EVERY = 60
 ROWS_PER_PRUNE = 500
@@ -22,6 +28,8 @@ class Pruner:
 
     def prune(self) -> bool:
         """One pass. Returns true if there may be more."""
+        if not self._reached:
+            _forget_old_counts_and_reports()
         for state, option in _KEPT_FOR.items():
             is_old = Q(state=state, finished_at__lt=clock.now() - conf.get(option))
             oldest = JobRecord.objects.filter(is_old, self._reached.pop(state, Q()))
@@ -32,6 +40,16 @@ class Pruner:
                 if _delete(pks, is_old) and len(pks) == ROWS_PER_PRUNE:
                     self._reached[state] = Q(finished_at__gte=reached) if reached else Q()
         return bool(self._reached)
+
+
+def _forget_old_counts_and_reports() -> None:
+    now = clock.now().timestamp()
+    is_old = reduce(or_, (Q(series=s.id, start__lt=now - s.kept_for) for s in ALL_SERIES))
+    for model, condition in [(RunCount, is_old), (RunReport, Q(expires__lt=DatabaseClock()))]:
+        old = model.objects.filter(condition).values_list("pk", flat=True)
+        if pks := list(old[:MOST_PARAMETERS]):
+            with locked(model, pks, condition) as rows:
+                rows.delete()
 
 
 def _delete(pks: list[int], is_old: Q) -> bool:

@@ -15,6 +15,8 @@ from django import db
 from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.tally import Tally
+from django_activejob.core.brakes import Brake
 from django_activejob.core.events import logger
 from django_activejob.processes import kill_with_descendants
 from django_activejob.worker.clerk import Clerk
@@ -37,13 +39,15 @@ class WorkerProcess:
         self._orphan_leaves_at = math.inf
         self._forks = Forks()
         self._shared_thread = SharedThread(self._watched_connections)
+        self._tally = Tally()
+        self._brakes: list[tuple[Seat, Brake]] = []
         self._recent, self._places_in_recent = post.desk.recent, itertools.cycle(range(RECENT_JOBS))
 
     def work(self) -> None:
         self._pulse()
         self._lookout.start()
         Routine("pulse", Chore(self._pulse, PULSE_EVERY)).start()
-        first, *others = (partial(self._run_jobs, seat) for seat in self._post.seats)
+        first, *others = (partial(self._take_a_seat, seat) for seat in self._post.seats)
         duties = [self._keep_the_books, *others]
         threads = [threading.Thread(target=self._carry_out, args=[duty]) for duty in duties]
         for thread in threads:
@@ -70,6 +74,7 @@ class WorkerProcess:
     def fetch(self, limit: int) -> Sequence[Any]:
         if self._desk.is_quiet:
             return []
+        self._queue.heed_pauses(self._desk.pauses_mark)
         runs_alone = len(self._post.seats) == 1
         if runs_alone and self._desk.suspects_wait and (claims := self._queue.fetch_suspect()):
             return claims
@@ -82,6 +87,7 @@ class WorkerProcess:
         self._desk.trouble = trouble.encode()[:TROUBLE_BYTES]
         if not has_failed and time.monotonic() < self._desk.lease_until:
             self._desk.turned_at = time.monotonic()
+            self._tally.flush_if_due()
 
     # What the threads do.
 
@@ -96,26 +102,33 @@ class WorkerProcess:
     def _keep_the_books(self) -> None:
         self._forks.watch([self._lookout.watch_queue_line()])
         self._clerk.work()
+        self._tally.flush()
 
-    def _run_jobs(self, seat: Seat) -> None:
-        runner = Runner(self._watched_connections(), partial(setattr, seat, "deadline"))
+    def _take_a_seat(self, seat: Seat) -> None:
+        note_deadline = partial(setattr, seat, "deadline")
+        runner = Runner.for_this_thread(self._watched_connections(), self._tally, note_deadline)
+        self._brakes.append((seat, runner.brake))
+        with runner.brake.fitted():
+            self._run_jobs(seat, runner)
+
+    def _run_jobs(self, seat: Seat, runner: Runner) -> None:
         most_memory = self._post.plan.max_memory
         while (offer := self._clerk.next_claim()) is not None:
             claim, claimed_at = offer
             source, item = claim
             self._forks.make_way()
+            seat.began = began = time.monotonic()
             seat.deadline, seat.ticket = math.inf, item.ticket
             if not self.may_start(claimed_at):
                 seat.ticket = 0
                 self._clerk.hand_back(claim)
                 continue
-            began = time.perf_counter()
             self._shared_thread.before_job()
             result = source.run(item, runner)
             self._recent[next(self._places_in_recent)], seat.ticket = seat.ticket, 0
             if most_memory:
                 self._stop_if_larger_than(most_memory)
-            self._clerk.hand_in(claim, result, time.perf_counter() - began)
+            self._clerk.hand_in(claim, result, time.monotonic() - began)
 
     def _watched_connections(self) -> ThreadConnections:
         connections = ThreadConnections()
@@ -134,6 +147,9 @@ class WorkerProcess:
         self._desk.pulse_at = now = time.monotonic()
         if self._lookout.error:
             _give_up(self._lookout.error)
+        for seat, brake in self._brakes:
+            if (job := brake.job) and seat.cancelled == seat.began:
+                brake.pull(job)
         if self._is_orphan():
             # With no heartbeat, its jobs will soon be given to others. By then they must be over.
             last_moment = min(now + self._post.plan.shutdown_timeout, self._desk.lease_until)

@@ -6,12 +6,14 @@ from typing import Callable, Iterator, Sequence
 from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.dispatcher import Dispatcher
+from django_activejob.adapters.runs import REPORT_EVERY
 from django_activejob.worker import housekeeping
 from django_activejob.worker.child import Child
 from django_activejob.worker.consumers import ConsumerPlace
 from django_activejob.worker.heartbeat import Heartbeat
 from django_activejob.worker.liaison import Liaison
 from django_activejob.worker.lookout import Lookout
+from django_activejob.worker.overseer import READ_EVERY, Overseer
 from django_activejob.worker.periods import Periods
 from django_activejob.worker.plan import Plan
 from django_activejob.worker.roll_call import RollCall
@@ -23,8 +25,8 @@ DISPATCH_EVERY, DISPATCH_IN_A_BURST_EVERY = 0.5, 0.05
 
 
 class Staff:
-    """The heartbeat has a thread to itself, so that no other chore can make it late. So have
-    those that may wait for a broker."""
+    """The heartbeat shares its thread with one small read, so that no chore can make it late.
+    Those that may wait for a broker have threads of their own."""
 
     def __init__(
         self, plan: Plan, backend: Backend, children: Callable[[], Sequence[Child]]
@@ -44,8 +46,12 @@ class Staff:
         self.liaison = Liaison(plan, backend, children)
         lookout = Lookout()
         prepare = lookout.watch_queue_line
-        self._heart = Routine("heartbeat", self._beat, prepare=prepare)
-        chores = [self._recover, relieve, self._prune, Chore(self.consumer_place.look, period)]
+        overseer = Overseer(backend, children)
+        self._read = Chore(overseer.read_instructions, READ_EVERY)
+        self._look_in = Chore(overseer.look_in, REPORT_EVERY)
+        self._heart = Routine("heartbeat", self._read, self._beat, prepare=prepare)
+        chores = [self._look_in, self._recover, relieve, self._prune]
+        chores.append(Chore(self.consumer_place.look, period))
         self._keeper = Routine("housekeeping", *chores, prepare=prepare)
         self._sender = Routine("dispatcher", Chore(Dispatcher().dispatch, period), prepare=prepare)
         self._routines = [self._keeper, self._heart, self._sender, lookout]
@@ -87,10 +93,12 @@ class Staff:
                 raise routine.error
 
     def beat_now(self) -> None:
+        self._heart.hurry(self._read)
         self._heart.hurry(self._beat)
 
     def recover_now(self, departure: Departure) -> None:
         self.roll_call.departures.append(departure)
+        self._keeper.hurry(self._look_in)
         self._keeper.hurry(self._recover)
 
     def _call_the_roll(self) -> None:

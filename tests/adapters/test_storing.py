@@ -12,6 +12,7 @@ from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.database import inserting
 from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.tally import Tally
 from django_activejob.models import Attempt, JobRecord
 from tests.sample.jobs import Noop
 from tests.support.waiting import wait_until
@@ -35,7 +36,9 @@ def no_mail_to_the_admins(caplog):
 
 
 def run_all(count):
-    queue, runner = Backend(["default"]).queue_of(1), Runner(ThreadConnections())
+    queue, runner = Backend(["default"]).queue_of(1), Runner.for_this_thread(
+        ThreadConnections(), Tally()
+    )
     claims = queue.fetch(count)
     assert len(claims) == count
     return queue, [(source, source.run(claim, runner)) for source, claim in claims]

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 import pytest
 from django.core.management import CommandError
 
-from django_activejob import ApplicationJob, operations
+from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.global_id import to_global_id
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Noop, Raise, RaiseTwice
@@ -111,6 +111,45 @@ def test_one_wrong_id_changes_nothing(project):
     assert record_of(job).state == "failed"
 
 
+def test_pause_and_resume_take_names_as_people_type_them(project):
+    project.set_options(QUEUE_NAME_PREFIX="live")
+    for queue in ("Mail", "urgent", "URGENT"):
+        Noop.set(queue=queue).perform_later()
+
+    assert jobs("pause", " mail,", "live_urgent") == "Paused 'live_Mail'.\nPaused 'live_urgent'.\n"
+    assert "is known to use it. Did you mean 'live_Mail'?" in jobs("pause", "Mial")
+    with pytest.raises(CommandError, match="could be 'live_URGENT' or 'live_urgent'"):
+        jobs("pause", "default", "Urgent")
+    assert jobs("resume", "MAIL", "mial", "default") == (
+        "Resumed 'live_Mail'.\nResumed 'live_Mial'.\n'live_default' was not paused.\n"
+    )
+
+    queues = json.loads(jobs("status", "--json"))["queues"]
+    assert [each["name"] for each in queues if each["is_paused"]] == ["live_urgent"]
+
+
+def test_status_groups_failures_and_aligns_its_tables(project):
+    executed(Raise("one\ntwo \x1b[2J")), executed(Raise("one\ntwo \x1b[2J"))
+    perform_all_later(Noop().set(queue=queue) for queue in ["郵便"] * 12 + ["mail"])
+
+    lines = jobs("status").splitlines()
+
+    assert {"mail        1", "郵便       12"} <= {line.partition("  20")[0] for line in lines}
+    [failure] = [line for line in lines if line.startswith(Raise.job_name)]
+    assert failure.split()[1] == "2" and failure.endswith(r"RuntimeError: one\ntwo \x1b[2J")
+
+
+def test_long_bulk_work_shows_a_progress_bar_only_on_a_terminal(project, monkeypatch, capsys):
+    monkeypatch.setattr("django_activejob.management.commands.jobs.PROGRESS_SHOWS_AFTER", 0)
+    perform_all_later(Noop() for _ in range(10))
+    jobs("discard", "--all", "--state=queued", "--no-input")
+    assert capsys.readouterr().err == ""
+
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert jobs("retry", "--all", "--state=discarded", "--no-input") == "Retried 10 jobs.\n"
+    assert "0/10" in capsys.readouterr().err
+
+
 def test_enqueue_reads_json_global_ids_and_text(project):
     order = Order.objects.create()
     words = [
@@ -151,6 +190,9 @@ def test_an_enqueued_job_runs(project):
         (["discard", "--all", "--error", " "], "A filter is empty"),
         (["list", "--limit", "9" * 30], "whole number from 0"),
         (["enqueue", "Rename", "1", "self=2"], "self"),
+        (["pause", "mail*"], "asterisk"),
+        (["resume", " "], "must not be empty"),
+        (["cancel", "42"], "not a job id"),
         (["retry"], "either job ids, or --all"),
         (["retry", "--state=failed"], "either job ids, or --all"),
         (["discard", "--all", "--state=running"], "A job can be discarded when it is scheduled"),

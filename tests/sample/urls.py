@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.urls import path
 from django.views.decorators.csrf import csrf_exempt
 
+from django_activejob.views import metrics
 from tests.sample.admin import custom_site
 from tests.sample.jobs import Increments
 from tests.sample.models import Order
@@ -20,6 +21,7 @@ def enqueue(request):
 
 urlpatterns = [
     path("enqueue/", enqueue),
+    path("metrics/", metrics),
     path("admin/", admin.site.urls),
     path("custom/", custom_site.urls),
 ]

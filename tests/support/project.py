@@ -15,6 +15,7 @@ from django.test import override_settings
 from django.utils import timezone
 
 from django_activejob import ApplicationJob, operations
+from django_activejob.adapters.attendant import attendant
 from django_activejob.models import JobRecord, WorkerRecord
 from tests.support import ledger
 from tests.support.processes import Process
@@ -100,6 +101,7 @@ class Project(ExitStack):
         return self.manage("runjobs", "--burst", "--processes=1", *arguments, **options).succeed()
 
     def _empty_tables(self):
+        attendant().finish()  # Or the counts of jobs that ran in this process would come later.
         connect_to(self.server.databases())
         for connection in connections.all():
             with connection.cursor() as cursor:
@@ -167,5 +169,5 @@ def states():
     if getattr(settings, "NOTE_FINISHES", False):
         with_rows = JobRecord.objects.values_list("job_id", flat=True)
         counts["finished"] += len(set(ledger.read("finishes")).difference(with_rows))
-        counts["queued"] = sum(each.queued for each in operations.queue_depths()[0])
+        counts["queued"] += operations.Status().without_a_row("queued")
     return {state: count for state, count in counts.items() if count}

@@ -1,7 +1,10 @@
-"""The database queue's tests of kills, deploys, stops and timeouts, unchanged, on Redis."""
+"""The database queue's tests of kills, deploys, stops, pauses and timeouts, unchanged, on Redis."""
 # flake8: noqa: F401 (pytest collects what is imported)
 import pytest
 
+from tests.worker.test_cancelling import (
+    test_a_job_that_will_not_stop_shows_as_cancelling_until_it_is_killed,
+)
 from tests.worker.test_crashes import (
     test_a_job_that_kills_its_process_fails_alone_and_those_beside_it_finish,
     test_a_job_that_takes_the_whole_tree_down_is_told_from_the_rest_of_its_batch,
@@ -17,6 +20,9 @@ from tests.worker.test_crashes import (
 from tests.worker.test_deploys import test_jobs_that_an_old_worker_cannot_read_wait_for_a_new_one
 from tests.worker.test_heartbeat import (
     test_a_job_that_runs_for_five_periods_starts_once_in_c_code_and_while_draining,
+)
+from tests.worker.test_pausing import (
+    test_a_running_worker_heeds_a_pause_and_a_resumption_and_the_next_does_too,
 )
 from tests.worker.test_stopping import (
     test_a_job_that_outlasts_the_stop_goes_back_with_no_attempt_used,

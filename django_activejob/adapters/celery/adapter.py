@@ -21,6 +21,9 @@ class CeleryAdapter(BrokerAdapter):
     def provider_id(self, job: ApplicationJob, token: str) -> str:
         return str(uuid.UUID(token))
 
+    def backlogs(self) -> Sequence[Any]:
+        return [part_of("celery", "backlog").CeleryBacklog()]
+
     def consumer(self) -> Any:
         return part_of("celery", "consumer").CeleryConsumer()
 

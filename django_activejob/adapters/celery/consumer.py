@@ -6,9 +6,8 @@ from celery import bootsteps, signals
 from celery.worker import state
 
 from django_activejob.adapters.celery.app import declared_queues, name_in, project_app
-from django_activejob.adapters.celery.sending import named_queues
+from django_activejob.adapters.celery.sending import known_queues
 from django_activejob.core.queues import QueuePattern
-from django_activejob.models import QueueRecord
 
 
 class CeleryConsumer:
@@ -25,7 +24,7 @@ class CeleryConsumer:
     # For the supervisor.
 
     def queues(self, patterns: Sequence[QueuePattern]) -> frozenset[str]:
-        known = {*named_queues(), *QueueRecord.objects.values_list("name", flat=True)}
+        known = known_queues()
         known.update(each.text for each in patterns if not each.has_wildcard)
         declared = declared_queues(self._app)
         if not self._app.conf.task_create_missing_queues:

@@ -39,6 +39,16 @@ def named_queues() -> frozenset[str]:
     return frozenset([with_prefix("default"), *named])
 
 
+def known_queues() -> set[str]:
+    return {*named_queues(), *QueueRecord.objects.values_list("name", flat=True)}
+
+
+def impatient(app: celery.Celery, seconds: float = WORKERS_PATIENCE) -> dict[str, Any]:
+    """Options for a transport."""
+    limits = dict.fromkeys(_TIMEOUTS, seconds)
+    return {**app.conf.broker_transport_options, **limits, "max_retries": 0}
+
+
 class CeleryRoute(GuardedRoute):
     def __init__(self, app: celery.Celery) -> None:
         super().__init__("Celery's broker", self._publish)
@@ -48,9 +58,7 @@ class CeleryRoute(GuardedRoute):
         self._router = Router((), app.amqp.queues, app.conf.task_create_missing_queues, app)
         self._queue_named = cache(lambda name: app.amqp.queues[name_in(app, name)])
         # So that a thread which is left behind ends, and frees its place in the pool.
-        limits: dict[str, Any] = dict.fromkeys(_TIMEOUTS, WORKERS_PATIENCE)
-        options = {**app.conf.broker_transport_options, **limits, "max_retries": 0}
-        self._connection = app.connection_for_write(transport_options=options)
+        self._connection = app.connection_for_write(transport_options=impatient(app))
 
     def parcels(self, jobs: Jobs) -> Iterator[Parcel]:
         for name in {job.queue_name for job in jobs} - self._named_queues:

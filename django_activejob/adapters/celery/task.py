@@ -6,6 +6,7 @@ from typing import Any
 from celery import shared_task, signals
 
 from django_activejob.adapters import consuming
+from django_activejob.adapters.attendant import attendant
 from django_activejob.adapters.choice import brokers_in_use
 from django_activejob.adapters.database import recovery
 from django_activejob.core import payloads, receiving
@@ -35,6 +36,11 @@ def execute(task: Any, data: Any = None, *args: Any, **kwargs: Any) -> None:
             return
     multiprocessing.current_process().daemon = False  # Or the job could not use that module.
     consuming.execute(data, consuming.patiently)
+
+
+@signals.worker_process_shutdown.connect
+def _finish_process(**kwargs: Any) -> None:
+    attendant().finish()  # It skips what is registered to run at exit.
 
 
 @signals.worker_init.connect

@@ -90,6 +90,24 @@ def statements_for(vendor: str, can_skip_locked_rows: bool) -> Statements:
     )
 
 
+def depths_for(vendor: str, queues: int, most: int) -> str:
+    """For each queue, whose name it takes four times: that name, its depth, and two due times.
+
+    Its oldest job is among those that were counted, or is likely the first of its last priority.
+    """
+    words = _WORDS[vendor]
+    free = f"FROM {words.table} WHERE state = 'queued' AND worker IS NULL AND queue_name = %s"
+    order = f"{words.leading_order} queue_name, priority, scheduled_at"
+    backwards = f"{order.replace(',', ' DESC,')} DESC"
+    last_priority = f"SELECT priority {free} ORDER BY {backwards} LIMIT 1"
+    earliest = words.due.replace("scheduled_at", "MIN(scheduled_at)")
+    one = f"""SELECT %s, COUNT(*), {earliest},
+        (SELECT {words.due} {free} AND priority = ({last_priority}) ORDER BY {order} LIMIT 1)
+        FROM (SELECT scheduled_at {free} ORDER BY {order} LIMIT {most}) AS stretch
+    """
+    return " UNION ALL ".join([one] * queues)
+
+
 @cache
 def glance_for(vendor: str, at_queued_too: bool) -> str:
     """Finds a retrying and a scheduled row, each due by a time, an unsent one and a queued one."""

@@ -2,10 +2,12 @@
 import heapq
 import math
 import time
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Collection, Iterator, NamedTuple
 
-from django_activejob.adapters.database.dialects import Statements
-from django_activejob.core.queues import PRIORITIES, QueuePattern
+from django_activejob.adapters.database.dialects import Statements, statements_for
+from django_activejob.core.queues import PRIORITIES, QueuePattern, is_among
+from django_activejob.models.base import job_connection
+from django_activejob.models.locking import can_skip_locked_rows
 
 # A survey reads each queue, and each dead row that vacuum has had to leave. Once that is slow, it
 # gets only a share of the time, and claims in between go on from what it found.
@@ -22,10 +24,10 @@ class Head(NamedTuple):
 
 
 class Heads:
-    """Of the queues that one pattern matches."""
+    """Of the queues that one pattern matches, but for the paused."""
 
-    def __init__(self, pattern: QueuePattern) -> None:
-        self._pattern = pattern
+    def __init__(self, pattern: QueuePattern, paused: Collection[str]) -> None:
+        self._pattern, self._paused = pattern, paused
         self._heap: list[Head] = []
         self._trusted_until, self._last_took = 0.0, math.inf
         # A queue that has run out of jobs up to this priority has left the heap, and may have more.
@@ -45,7 +47,7 @@ class Heads:
         """It only reads, so an idle worker takes no lock."""
         began = time.monotonic()
         found = _heads(cursor, sql, self._pattern)
-        self._heap = sorted(head for head in found if self._pattern.matches(head.queue_name))
+        self._heap = sorted(head for head in found if self._serves(head.queue_name))
         self._complete_up_to, now = PRIORITIES[-1], time.monotonic()
         # The quicker of two, since one may only have waited for the GIL.
         took, self._last_took = min(now - began, self._last_took), now - began
@@ -68,6 +70,16 @@ class Heads:
 
     def forget(self) -> None:
         self._heap = []
+
+    def _serves(self, queue: str) -> bool:
+        return self._pattern.matches(queue) and not is_among(queue, self._paused)
+
+
+def queues_with_free_rows() -> list[str]:
+    connection = job_connection()
+    sql = statements_for(connection.vendor, can_skip_locked_rows())
+    with connection.cursor() as cursor:
+        return [head.queue_name for head in _heads(cursor, sql, QueuePattern("*"))]
 
 
 def _heads(cursor: Any, sql: Statements, pattern: QueuePattern) -> Iterator[Head]:

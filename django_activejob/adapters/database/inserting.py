@@ -1,7 +1,7 @@
 """The INSERT that enqueues. It is plain SQL because building it with the ORM takes far longer."""
 from contextlib import nullcontext, suppress
 from datetime import datetime
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
 from django import db
 
@@ -14,6 +14,8 @@ from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.fields import time_for_column
 from django_activejob.text import shorten
+
+T = TypeVar("T")
 
 
 class Row(NamedTuple):
@@ -76,14 +78,14 @@ def insert_unsent(rows: Sequence[Row], leased_until: datetime | None) -> None:
     _insert(connection, rows, f"{start} {_INTO_THE_OUTBOX} {end}", values, lease)
 
 
-def with_a_second_try(write: Callable[[], None]) -> None:
+def with_a_second_try(step: Callable[[], T]) -> T:
     """For when the caller cannot try again, and an idle connection may just have been dropped."""
     try:
-        write()
+        return step()
     except (db.OperationalError, db.InterfaceError):
         with suppress(db.Error):
             job_connection().close()
-        write()
+        return step()
 
 
 def _insert(connection: Any, rows: Sequence[Row], statement: str, values: str, *more: Any) -> None:

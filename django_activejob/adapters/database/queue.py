@@ -1,5 +1,5 @@
 """The database's side of the worker: fetch, run, acknowledge and release."""
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Callable, Collection, Sequence
 
 from django_activejob.adapters import delivery, receipts
@@ -8,6 +8,7 @@ from django_activejob.adapters.database import claiming, notices, recovery
 from django_activejob.adapters.database.claiming import Claim
 from django_activejob.adapters.database.heads import Heads
 from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.instructions import NONE_PAUSED, Paused
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
 from django_activejob.adapters.sources import Notices
 from django_activejob.core.job import ApplicationJob
@@ -30,14 +31,14 @@ class DatabaseQueue:
 
     def __init__(self, worker: int) -> None:
         self._worker = worker
-        self._heads_of = cache(Heads)
+        self._heads_of = lru_cache(Heads)
 
     @cached_property
     def notices(self) -> Notices:
         return notices.for_this_database()
 
-    def fetch(self, pattern: QueuePattern, limit: int) -> list[Claim]:
-        return claiming.claim(self._heads_of(pattern), limit, self._worker)
+    def fetch(self, pattern: QueuePattern, limit: int, paused: Paused = NONE_PAUSED) -> list[Claim]:
+        return claiming.claim(self._heads_of(pattern, paused), limit, self._worker)
 
     def run(self, claim: Claim, runner: Runner) -> Done | None:
         job = claim.job()
@@ -61,7 +62,7 @@ class DatabaseQueue:
         adapter = None if claim.must_run_here else adapter_of(job)
         if adapter is not None and not runs_from_rows(adapter):
             return claim, _TO_THE_OUTBOX
-        verdict = recovery.verdict_on(claim.deaths, claim.counters)
+        verdict = recovery.verdict_on(job.job_id, claim.deaths, claim.counters)
         outcome = delivery.run_unless(verdict, job, partial(self._store_one, claim), runner)
         if outcome is None:
             return None

@@ -5,20 +5,23 @@ with a ``finished_at``, which keeps it from the dispatcher and lets an index fin
 """
 import json
 from collections import Counter
+from contextlib import suppress
 from typing import Any, Collection, Sequence
 
+from django import db
 from django.db.models import Count, F, Q, QuerySet
 from django.db.models.functions import Coalesce, Trim
 
-from django_activejob.adapters import adoption, receipts
+from django_activejob.adapters import adoption, instructions, receipts
 from django_activejob.adapters.database import notices
+from django_activejob.adapters.database.inserting import with_a_second_try
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.receipts import Receipt
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.core.payloads import HAS_RECORD, Payload
-from django_activejob.core.queues import QueuePattern
-from django_activejob.errors import JobTimeout, WorkerCrashed
+from django_activejob.core.queues import QueuePattern, is_among
+from django_activejob.errors import JobCancelled, JobTimeout, WorkerCrashed
 from django_activejob.models import JobRecord, State, WorkerRecord
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.locking import locked, unplanned
@@ -124,8 +127,13 @@ def count_death_elsewhere(payload: Payload) -> None:
     _report_given_up(given_up)
 
 
-def verdict_on(deaths: int | None, counters: str) -> BaseException | None:
+def verdict_on(job_id: str, deaths: int | None, counters: str) -> BaseException | None:
     """The error that a job's last run ended with, if its process did not live to say so."""
+    if deaths is None:
+        return None
+    with suppress(db.Error):  # Failing that, it is cancelled when it is next seen.
+        if str(receipts.as_uuid(job_id)) in with_a_second_try(instructions.read).cancelled:
+            return JobCancelled()
     if counters and json.loads(counters).get(TIMED_OUT):
         return JobTimeout("The job went on past its timeout, so its process was killed.")
     return _crashed_too_often() if deaths == MOST_DEATHS_ALONE else None
@@ -146,7 +154,9 @@ def suspects() -> QuerySet:
 
 def suspects_by_queue(patterns: Sequence[QueuePattern]) -> Counter[str]:
     counts = suspects().values_list("queue").annotate(jobs=Count("*")).order_by()
-    return Counter({name: n for name, n in counts if any(each.matches(name) for each in patterns)})
+    served = {name: n for name, n in counts if any(each.matches(name) for each in patterns)}
+    paused = instructions.read().paused if served else ()
+    return Counter({name: n for name, n in served.items() if not is_among(name, paused)})
 
 
 def _suspect(rows: QuerySet, was_alone: bool) -> None:

@@ -1,6 +1,10 @@
 """The database's side of ``runjobs``."""
+from typing import Collection
+
 from django_activejob.adapters.database import recovery
 from django_activejob.adapters.database.queue import DatabaseQueue
+from django_activejob.adapters.runs import Label
+from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection
 
 
@@ -14,5 +18,10 @@ class DatabaseSource:
 
     def missing_workers(self, patterns: object) -> list[int]:
         return recovery.missing_workers()
+
+    def labels(self, worker: int, tickets: Collection[int]) -> dict[int, Label]:
+        rows = JobRecord.objects.filter(pk__in=[ticket for ticket in tickets if ticket > 0])
+        found = rows.values_list("pk", "job_id", "job_class", "queue_name")
+        return {pk: Label(str(job_id), name, queue) for pk, job_id, name, queue in found}
 
     recover = staticmethod(recovery.recover)

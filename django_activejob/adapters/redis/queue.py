@@ -7,6 +7,7 @@ from django_activejob.adapters import adoption, delivery, receipts
 from django_activejob.adapters.database import claiming
 from django_activejob.adapters.database.queue import DatabaseQueue, Done
 from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.instructions import Paused
 from django_activejob.adapters.receipts import Receipt, receipt_for
 from django_activejob.adapters.redis.holding import Entry
 from django_activejob.adapters.redis.notices import RedisNotices
@@ -14,7 +15,7 @@ from django_activejob.core import receiving
 from django_activejob.core.events import logger
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.payloads import HAS_RECORD, Payload
-from django_activejob.core.queues import QueuePattern
+from django_activejob.core.queues import QueuePattern, is_among
 from django_activejob.errors import BrokerUnavailable
 from django_activejob.models.locking import queue_transaction
 from django_activejob.text import counted
@@ -46,8 +47,8 @@ class RedisQueue:
         self._buried: list[int] = []
         self._runs = self._failures = 0
 
-    def fetch(self, pattern: QueuePattern, limit: int) -> list[Entry | claiming.Claim]:
-        while queues := self._source.served(pattern):
+    def fetch(self, pattern: QueuePattern, limit: int, paused: Paused) -> list[Any]:
+        while queues := [q for q in self._source.served(pattern) if not is_among(q, paused)]:
             self._turn = (self._turn + 1) % len(queues)
             in_turn = [*queues[self._turn :], *queues[: self._turn]]
             if not (entries := self._holdings.take(self._worker, in_turn, limit)):

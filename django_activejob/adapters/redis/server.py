@@ -37,6 +37,10 @@ class Server:
         """Call ``request`` with a client. Raises BrokerUnavailable for any error of Redis'."""
         return self._breaker.call(request, self._clients[patience])
 
+    def look(self, request: Callable[[Any], T]) -> T:
+        """For a person who is waiting."""
+        return self.ask(request, CALLERS_PATIENCE)
+
     def ask_in_passing(self, request: Callable[[Any], T]) -> T | None:
         """A Redis that is full refuses these, and has to be drained all the same."""
 

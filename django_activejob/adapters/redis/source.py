@@ -1,20 +1,22 @@
 """A broker's lists in one Redis, as a source of jobs for ``runjobs``."""
+import itertools
 from abc import ABC, abstractmethod
-from typing import Any, Collection, Sequence
+from typing import Any, Collection, Iterator, Sequence
 
+from django_activejob.adapters.backlogs import Backlog
 from django_activejob.adapters.database import recovery
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.redis.holding import Entry, Holdings
 from django_activejob.adapters.redis.queue import TOO_LARGE, RedisQueue
 from django_activejob.adapters.redis.server import Server
 from django_activejob.adapters.roster import Roster
-from django_activejob.adapters.sources import QueueDepth
+from django_activejob.adapters.runs import Label
 from django_activejob.core.payloads import HAS_RECORD, Payload
 from django_activejob.core.queues import QueuePattern
 from django_activejob.models import WorkerRecord
 
 
-class RedisSource(ABC):
+class RedisSource(Backlog, ABC):
     """Each ``runjobs`` process has its own."""
 
     def __init__(self, server: Server, broker: str, dialect: str) -> None:
@@ -50,10 +52,6 @@ class RedisSource(ABC):
     @abstractmethod
     def leave(self, roster: Roster) -> None:
         ...
-
-    @abstractmethod
-    def depths(self) -> list[QueueDepth]:
-        """Of those of the project's queues in which anything waits."""
 
     def catch_up(self) -> bool:
         """For a last look: whether a fetch may now find more."""
@@ -92,8 +90,15 @@ class RedisSource(ABC):
                 pipeline.llen(prefix + name).lindex(prefix + name, index)
             return pipeline.execute()
 
-        answers = self.server.ask(ask)
+        answers = self.server.look(ask)
         return [each for each in zip(queues, answers[::2], answers[1::2]) if each[1]]
+
+    def entries(self, key: str, first: int, step: int) -> Iterator[bytes]:
+        """Of a list, one at a time, since any may be large."""
+        for index in itertools.count(first, step):
+            if (entry := self.server.look(lambda client: client.lindex(key, index))) is None:
+                return
+            yield entry
 
     def missing_workers(self, patterns: Sequence[QueuePattern]) -> set[int]:
         """Those of any other queue may be another project's, whose rows are in its database."""
@@ -101,6 +106,15 @@ class RedisSource(ABC):
         if not (holders := self.holdings.holders({*self.own_queues(), *served})):
             return set()
         return holders.difference(WorkerRecord.objects.values_list("pk", flat=True))
+
+    def labels(self, worker: int, tickets: Collection[int]) -> dict[int, Label]:
+        entries = self.read(worker, [ticket for ticket in tickets if ticket < 0])
+        return {entry.ticket: self.label_of(entry) for entry in entries}
+
+    def label_of(self, entry: Entry) -> Label:
+        if payload := self.open(entry):
+            return Label.of(payload)
+        return Label(entry.text.decode(errors="replace"), "", entry.queue, is_ours=False)
 
     def recover(self, departure: Departure) -> bool:
         """The jobs that may be to blame get rows, which count their deaths. The rest go back."""

@@ -7,6 +7,7 @@ from redis import RedisError
 from rq import get_current_job
 
 from django_activejob.adapters import consuming
+from django_activejob.adapters.attendant import attendant
 from django_activejob.adapters.rq.sending import PAYLOAD
 
 # Longer than the 30 s after which a forking worker renews the mark itself.
@@ -21,6 +22,7 @@ def perform_current_job() -> None:
         consuming.execute(payload, consuming.patiently)
     finally:
         has_ended.set()
+        attendant().finish()  # A work horse ends with its job.
 
 
 def _keep_marked(job: Any, has_ended: threading.Event) -> None:

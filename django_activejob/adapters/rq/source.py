@@ -3,13 +3,15 @@ import os
 import socket
 from datetime import datetime, timezone
 from functools import partial
-from typing import Any, Callable, Collection, Sequence
+from typing import Any, Callable, Collection, Iterator, Sequence
 
 from redis import RedisError
 from rq import Queue
 from rq.utils import utcparse
 from rq.worker import WorkerStatus
+from rq.worker_registration import WORKERS_BY_QUEUE_KEY
 
+from django_activejob.adapters.backlogs import LARGEST_OPENED, QueueDepth, Waiting
 from django_activejob.adapters.choice import queues_performed_on
 from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.redis.holding import Entry
@@ -18,7 +20,6 @@ from django_activejob.adapters.roster import Roster
 from django_activejob.adapters.rq import native, upkeep
 from django_activejob.adapters.rq.adapter import RQAdapter
 from django_activejob.adapters.rq.sending import JOB, PAYLOAD, QUEUE, STARTED, RQRoute
-from django_activejob.adapters.sources import QueueDepth
 from django_activejob.core import registry
 from django_activejob.core.payloads import Payload
 from django_activejob.core.queues import QueuePattern
@@ -115,10 +116,17 @@ class RQSource(RedisSource):
             self.server.ask_in_passing(partial(upkeep.take_over_abandoned_jobs, queue))
 
     def depths(self) -> list[QueueDepth]:
+        look = self.server.look
         return [
-            QueueDepth(name, length, self.server.ask(partial(_enqueued_at, job_id)))
-            for name, length, job_id in self.fronts(QUEUE, list(self._queues), 0)
+            QueueDepth(
+                name, n, look(partial(_enqueued_at, job_id)), look(partial(_has_rqworker, name))
+            )
+            for name, n, job_id in self.fronts(QUEUE, list(self._queues), 0)
         ]
+
+    def queued_in(self, queue: str) -> Iterator[Waiting]:
+        for job_id in self.entries(QUEUE + queue, 0, 1):
+            yield self.server.look(partial(_waiting, job_id, queue))
 
     def show(self, roster: Roster) -> None:
         def beat(worker: Any) -> None:
@@ -147,6 +155,19 @@ class RQSource(RedisSource):
 def _enqueued_at(job_id: bytes, client: Any) -> datetime | None:
     text = client.hget(JOB.encode() + job_id, "enqueued_at")
     return utcparse(text.decode()).replace(tzinfo=timezone.utc) if text else None
+
+
+def _waiting(job_id: bytes, queue: str, client: Any) -> Waiting:
+    size = client.hstrlen(key := JOB.encode() + job_id, PAYLOAD)
+    text = client.hget(key, PAYLOAD) if size <= LARGEST_OPENED else None
+    return Waiting(
+        queue, size, _enqueued_at(job_id, client), text and upkeep.payload_in(text, queue)
+    )
+
+
+def _has_rqworker(queue: str, client: Any) -> bool:
+    keys = client.smembers(WORKERS_BY_QUEUE_KEY % queue)
+    return any(client.exists(key) for key in keys if not key.startswith(b"rq:worker:runjobs."))
 
 
 def _id_of(entry: Entry) -> str:

@@ -1,11 +1,13 @@
 """The JSON around a job on a Sidekiq queue."""
 import json
+import re
 import time
 from contextlib import suppress
 from datetime import datetime, timezone
 from functools import lru_cache
 from typing import Any
 
+from django_activejob.adapters.backlogs import LARGEST_OPENED, Waiting
 from django_activejob.adapters.redis.holding import Entry
 from django_activejob.adapters.redis.queue import TOO_LARGE
 from django_activejob.adapters.sidekiq import locales
@@ -23,6 +25,7 @@ WRAPPERS = ("ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper", "Sidekiq::Ac
 # In a row, with a driver's quoting, this still fits MariaDB's packet.
 LARGEST_STORED = wire.MAX_BYTES + 200_000
 _DEEPEST = 4 * wire.MAX_DEPTH
+_ENQUEUED_AT = re.compile(rb'"enqueued_at": ?(\d+\.?\d*)')
 
 # Not wire.dumps, which refuses a NaN that another program has written.
 _dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -70,11 +73,24 @@ def due_now(text: bytes) -> tuple[str, bytes] | None:
 
 
 def enqueued_at(text: bytes) -> datetime | None:
+    """Without parsing all of it. The job's own time is text, and only the envelope's a number."""
+    numbers = _ENQUEUED_AT.findall(text)
+    return time_at(float(numbers[-1])) if numbers else None
+
+
+def time_at(moment: float) -> datetime | None:
     """Sidekiq 8 writes whole milliseconds, and earlier versions write seconds."""
-    moment: Any = _parse(text).get("enqueued_at")
-    with suppress(TypeError, ValueError, OverflowError, OSError):
+    with suppress(ValueError, OverflowError, OSError):
         return datetime.fromtimestamp(moment / 1000 if moment > 1e11 else moment, timezone.utc)
     return None
+
+
+def waiting(text: bytes, queue: str | None, due_at: datetime | None) -> Waiting:
+    if len(text) > LARGEST_OPENED:
+        return Waiting(queue or "", len(text), due_at)
+    entry = Entry(0, b"\n" + text)
+    entry.queue = queue or str(_parse(text).get("queue", ""))
+    return Waiting(entry.queue, len(text), due_at, read(entry))
 
 
 def _parse(text: bytes) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any, Iterator
 
 from django_activejob.adapters.choice import queues_performed_on
 from django_activejob.adapters.redis.server import Server
+from django_activejob.adapters.routes import WORKERS_PATIENCE
 from django_activejob.adapters.sidekiq.adapter import SidekiqAdapter
 from django_activejob.adapters.sidekiq.presence import LABEL
 from django_activejob.adapters.sidekiq.sending import uses_key
@@ -47,10 +48,13 @@ class Queues:
     def left_to_ruby(self, pattern: QueuePattern) -> set[str]:
         return self._wanted(pattern) & self._rubys.keys() if pattern.has_wildcard else set()
 
-    def look(self) -> bool:
+    def is_rubys(self, queue: str) -> bool:
+        return queue in self._rubys
+
+    def look(self, patience: float = WORKERS_PATIENCE) -> bool:
         """Returns whether anything has changed."""
         now = time.monotonic()
-        uses, listed, infos = self._server.ask(_read)
+        uses, listed, infos = self._server.ask(_read, patience)
         ours = self._ours | {queue for use in uses - self._uses for queue in _if_ours(use)}
         rubys = {name: at for name, at in self._rubys.items() if now < at + RUBY_KEEPS_A_QUEUE_FOR}
         rubys.update((name, now) for info in infos for name in _queues_if_ruby(info))

@@ -1,15 +1,16 @@
 """Sidekiq's queues, as a source of jobs for ``runjobs``."""
 import time
 from functools import partial
-from typing import Any, Collection, Sequence
+from typing import Any, Collection, Iterator, Sequence
 
+from django_activejob.adapters.backlogs import QueueDepth, Waiting
 from django_activejob.adapters.redis.holding import Entry
 from django_activejob.adapters.redis.notices import announcing
 from django_activejob.adapters.redis.source import RedisSource
 from django_activejob.adapters.roster import Roster
+from django_activejob.adapters.routes import CALLERS_PATIENCE
 from django_activejob.adapters.sidekiq import envelope, presence, sending
 from django_activejob.adapters.sidekiq.queues import Queues
-from django_activejob.adapters.sources import QueueDepth
 from django_activejob.core.events import logger
 from django_activejob.core.payloads import FOREIGN_ENTRY, Payload
 from django_activejob.core.queues import QueuePattern
@@ -73,8 +74,24 @@ class SidekiqSource(RedisSource):
         self.server.ask_in_passing(partial(presence.count, runs, failures))
 
     def depths(self) -> list[QueueDepth]:
-        fronts = self.fronts("queue:", sorted(self._queues.ours()), -1)
-        return [QueueDepth(name, n, envelope.enqueued_at(text)) for name, n, text in fronts]
+        self._queues.look(CALLERS_PATIENCE)
+        return [
+            QueueDepth(name, length, envelope.enqueued_at(text), self._queues.is_rubys(name))
+            for name, length, text in self.fronts("queue:", sorted(self._queues.ours()), -1)
+        ]
+
+    def queued_in(self, queue: str) -> Iterator[Waiting]:
+        for text in self.entries(f"queue:{queue}", -1, -1):
+            yield envelope.waiting(text, queue, envelope.enqueued_at(text))
+
+    def count_scheduled(self) -> int:
+        return self.server.look(lambda client: client.zcard("schedule"))
+
+    def scheduled(self) -> Iterator[Waiting]:
+        for rank in range(self.count_scheduled()):
+            found = self.server.look(lambda client: client.zrange("schedule", rank, rank, 0, True))
+            for text, due in found:
+                yield envelope.waiting(text, None, envelope.time_at(due))
 
     def show(self, roster: Roster) -> str | None:
         queues = [name for pattern in roster.patterns for name in self.served(pattern)]

@@ -4,85 +4,27 @@ from typing import Any, Callable, Iterable, Sequence
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import QuerySet
+from tqdm import tqdm
 
 from django_activejob import operations
 from django_activejob.adapters import DatabaseAdapter, get_adapter
+from django_activejob.core.queues import with_prefix
 from django_activejob.errors import ActiveJobError
-from django_activejob.management import output, typed_input
-from django_activejob.management.parsing import ActionParser, number
+from django_activejob.management import output, status_output, typed_input
+from django_activejob.management.jobs_options import FILTERS, add_actions
 from django_activejob.management.tables import require_job_tables
 from django_activejob.models import JobRecord, State
-from django_activejob.text import counted
+from django_activejob.text import counted, did_you_mean, quoted
 
-FILTERS = {
-    "state": f"One of {', '.join(State.values)}.",
-    "queue": "A queue's name.",
-    "job": "A job's name, or its last part.",
-    "error": "Any part of the error's class or message.",
-}
+BY = "manage.py jobs"
+PROGRESS_SHOWS_AFTER = 0.3
 
 
 class Command(BaseCommand):
-    help = "Shows, retries, discards and enqueues background jobs."
+    help = "Shows and changes background jobs and their queues."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        actions = parser.add_subparsers(
-            dest="action", required=True, metavar="ACTION", parser_class=ActionParser
-        )
-
-        def action(name: str, help: str, reads: bool = False, filters: bool = False) -> Any:
-            sub = actions.add_parser(name, help=help, description=help)
-            sub.called_from_command_line = parser.called_from_command_line
-            if reads:
-                sub.add_argument("--json", action="store_true", help="Print JSON.")
-            for option, text in FILTERS.items() if filters else ():
-                sub.add_argument(f"--{option}", help=text)
-            return sub
-
-        action("status", "Count the jobs in each state and queue, and list workers.", reads=True)
-        sub = action("health", "Exit with 0 only if a worker on this host is fetching.", reads=True)
-        sub.add_argument(
-            "--max-age",
-            type=number(float, 0, 10**9),
-            metavar="SECONDS",
-            help="Also fail if a job has been due for longer than this.",
-        )
-        sub.add_argument("--queue", help="Apply --max-age to this queue alone.")
-        sub = action("list", "List jobs.", reads=True, filters=True)
-        sub.add_argument(
-            "--limit",
-            type=number(int, 0, 10**9),
-            default=50,
-            help="Default: 50. For all, give 0.",
-        )
-        sub = action("show", "Show a job's arguments and attempts.", reads=True)
-        sub.add_argument("id")
-        for name, text in [("retry", "Run jobs now."), ("discard", "Keep jobs from running.")]:
-            sub = action(name, text, filters=True)
-            sub.add_argument("ids", nargs="*", metavar="ID")
-            sub.add_argument(
-                "--all", action="store_true", help="All that match. --state defaults to failed."
-            )
-            sub.add_argument(
-                "--no-input",
-                "--noinput",
-                dest="interactive",
-                action="store_false",
-                help="Don't ask.",
-            )
-        sub = action("enqueue", "Enqueue a job.", reads=True)
-        sub.add_argument("job", help="A job's name, or its last part.")
-        sub.add_argument(
-            "arguments",
-            nargs="*",
-            metavar="ARGUMENT",
-            help="VALUE or NAME=VALUE. A value is JSON, a GlobalID, or else text.",
-        )
-        sub.add_argument("--queue")
-        sub.add_argument("--priority", type=int)
-        when = sub.add_mutually_exclusive_group()
-        when.add_argument("--wait", type=float, metavar="SECONDS")
-        when.add_argument("--wait-until", metavar="TIME", help="Such as '2030-03-01 14:30'.")
+        add_actions(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         self.options, action = options, options["action"]
@@ -94,7 +36,9 @@ class Command(BaseCommand):
             raise CommandError(error) from error
 
     def handle_status(self) -> None:
-        self._print(output.status(), output.status_lines)
+        self._print(status := status_output.status(), status_output.status_lines)
+        if status["outages"]:
+            raise CommandError("A broker did not answer, so the counts are incomplete.")
 
     def handle_health(self) -> None:
         max_age, queue = self.options["max_age"], self.options["queue"]
@@ -106,13 +50,18 @@ class Command(BaseCommand):
             raise CommandError(" ".join(health.problems))
 
     def handle_list(self) -> None:
-        limit, state = self.options["limit"], self.options["state"]
-        records = self._matching(state).order_by(*operations.in_useful_order(state))
-        records = records.defer("payload", "encoded_result")
-        jobs = list(map(output.summary, records[: limit + 1] if limit else records))
+        limit, typed = self.options["limit"], self.options["state"]
+        records = self._matching(typed).defer("payload", "encoded_result")
+        state = typed and operations.state_named(typed)
+        records, cancelled = (
+            records.order_by(*operations.in_useful_order(state)),
+            operations.cancelled_jobs(),
+        )
+        jobs = [output.summary(each, cancelled) for each in records[: limit + 1 if limit else None]]
         self._print(jobs[:limit] if limit else jobs, output.list_lines)
         if 0 < limit < len(jobs):
-            self.stderr.write(f"These are the first {limit}. Raise --limit to see more.", str)
+            self._remark(f"These are the first {limit}. Raise --limit to see more.")
+        self._remark_on_jobs_without_rows(state)
 
     def handle_show(self) -> None:
         self._print(output.in_full(operations.find(self.options["id"])), output.job_lines)
@@ -130,6 +79,37 @@ class Command(BaseCommand):
             operations.can_discard,
             operations.discard,
         )
+
+    def handle_cancel(self) -> None:
+        job_ids = list(dict.fromkeys(map(operations.job_id_in, self.options["ids"])))
+        running = operations.cancellable(job_ids)
+        for job_id in job_ids:
+            if job_id not in running:
+                raise CommandError(
+                    f"Job {job_id} is {operations.find(job_id).state}, so nothing was changed. "
+                    "Only a running job can be cancelled. Discard one that waits."
+                )
+        for job_id in job_ids:
+            operations.cancel(job_id, BY)
+        self.stdout.write(f"Cancelling {counted(len(job_ids), 'job')}.")
+
+    def handle_pause(self) -> None:
+        known = [queue.name for queue in operations.Status().queues]
+        for name in self._queues_among(known):
+            is_new = operations.pause(name, BY)
+            self.stdout.write(
+                f"Paused {quoted(name)}." if is_new else f"{quoted(name)} was paused already."
+            )
+            if name not in map(with_prefix, known):
+                self._remark(f"No job or class is known to use it.{did_you_mean(name, known)}")
+
+    def handle_resume(self) -> None:
+        paused = list(operations.pauses())
+        for name in self._queues_among(paused):
+            if operations.resume(name, BY):
+                self.stdout.write(f"Resumed {quoted(name)}.")
+            else:
+                self.stdout.write(f"{quoted(name)} was not paused.{did_you_mean(name, paused)}")
 
     def handle_enqueue(self) -> None:
         job_class = typed_input.job_class(self.options["job"])
@@ -152,7 +132,7 @@ class Command(BaseCommand):
         done: str,
         states: Sequence[str],
         can: Callable[[JobRecord], bool],
-        change: Callable[[QuerySet, str], int],
+        change: Callable[..., int],
     ) -> None:
         records, samples = self._chosen()
         for subject, record in samples:
@@ -161,11 +141,17 @@ class Command(BaseCommand):
                     f"{subject} {record.state}, so nothing was changed. A job can be "
                     f"{done.lower()} when it is {', '.join(states[:-1])} or {states[-1]}."
                 )
-        count = records.count()
+        seen, count = operations.Mark.now(), records.count()
         if count and self.options["interactive"]:
             self._confirm(f"{verb} {counted(count, 'job')}?")
-        changed = change(records, "manage.py jobs")
+        bar = tqdm(total=count, unit=" jobs", delay=PROGRESS_SHOWS_AFTER, leave=False, disable=None)
+        with bar:
+            changed = change(records, BY, seen, bar.update)
         self.stdout.write(f"{done} {counted(changed, 'job')}.")
+        if not self.options["all"] and changed < count:
+            raise CommandError(f"{counted(count - changed, 'job')} had moved on meanwhile.")
+        if self.options["all"]:
+            self._remark_on_jobs_without_rows(samples[0][1].state)
 
     def _chosen(self) -> tuple[QuerySet, list[tuple[str, JobRecord]]]:
         """The jobs, and records that stand for them, each with the words that name it."""
@@ -184,6 +170,22 @@ class Command(BaseCommand):
         return operations.matching(
             state, *(self.options[name] for name in ("queue", "job", "error"))
         )
+
+    def _queues_among(self, known: list[str]) -> list[str]:
+        given = self.options["queues"]
+        typed = [name for name in ",".join(given).split(",") if name.strip()] or given
+        return list(dict.fromkeys(operations.queue_named(name, known) for name in typed))
+
+    def _remark_on_jobs_without_rows(self, state: str | None) -> None:
+        status = operations.Status()
+        for each in (State.QUEUED, State.SCHEDULED, State.RUNNING):
+            if state in (None, each) and (count := status.without_a_row(each)):
+                self._remark(f"Left out, having no row: {counted(count, f'{each} job')}.")
+        for problem in status.outages() if state in (None, State.QUEUED, State.SCHEDULED) else ():
+            self._remark(problem.text)
+
+    def _remark(self, text: str) -> None:
+        self.stderr.write(text, str)
 
     def _confirm(self, question: str) -> None:
         try:

@@ -11,9 +11,9 @@ from django.test import Client
 from django_activejob import operations, perform_all_later, retry_on
 from django_activejob.models import JobRecord
 from tests import settings
-from tests.admin.test_admin import act, listed, superuser
 from tests.sample.jobs import Echo, Hold, Note, Raise
 from tests.support import ledger
+from tests.support.admin import act, listed, superuser
 from tests.support.project import executed, jobs_command, make_due, record_of, wait_for_states
 from tests.support.servers import SQLite
 from tests.support.waiting import wait_until
@@ -190,7 +190,9 @@ def test_a_wrong_password_is_one_long_outage_and_shows_nowhere(broker_project, l
 
     page = superuser().get(f"/admin/activejob/jobrecord/{job.job_id}/change/").content.decode()
     assert "invalid username-password pair" in page
-    assert "s3cret" not in page + worker.output + log.text + jobs_command("status")
+    status = broker_project.manage("jobs", "status")
+    assert status.wait() == 1 and "cannot be used" in status.output
+    assert "s3cret" not in page + worker.output + log.text + status.output
     assert "can be used again" not in worker.output and "bookkeeping" not in worker.output
 
 

@@ -28,7 +28,7 @@ class Command(BaseCommand):
                 time.sleep(0.05)
             self.stdout.write(
                 f"\n  Shop:   http://{settings.SHOP_ADDRESS}/"
-                f"\n  Admin:  http://{settings.SHOP_ADDRESS}/admin/activejob/jobrecord/"
+                f"\n  Admin:  http://{settings.SHOP_ADDRESS}/admin/activejob/jobrecord/overview/"
                 "\n  Login:  admin, with the password admin\n\n"
             )
             self.stdout.flush()

@@ -1,5 +1,4 @@
-"""Pieces of HTML that the list and the job's page share."""
-from datetime import datetime
+"""Link the records among a job's arguments to their own admin pages."""
 from typing import Any
 
 from django.contrib.admin import AdminSite
@@ -7,43 +6,11 @@ from django.contrib.admin.utils import quote
 from django.db import router
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
-from django.utils import formats, timezone
 from django.utils.html import format_html, format_html_join
-from django.utils.timesince import timesince
-from django.utils.translation import gettext, ngettext
 
 from django_activejob.arguments.global_id import GlobalID
 from django_activejob.arguments.preview import Reference, pieces_of
-from django_activejob.core import clock
 from django_activejob.errors import UnreadableJob
-from django_activejob.models import JobRecord
-
-
-def state_badge(record: JobRecord) -> str:
-    template = '<span class="activejob-state activejob-{}">{}</span>'
-    return format_html(template, record.state, record.get_state_display())
-
-
-def moment(value: datetime, exact: bool = False) -> str:
-    """How long ago or ahead it is. The exact time is in the tooltip, or else shown as well."""
-    utc = clock.to_utc(value, timezone.get_default_timezone())
-    local = timezone.localtime(utc)
-    written = f"{formats.date_format(local)}, {local:%H:%M:%S %Z}"
-    if exact:
-        template = '<time datetime="{0}">{1}</time> <span class="quiet">({2})</span>'
-    else:
-        template = '<time datetime="{0}" title="{1}">{2}</time>'
-    return format_html(template, utc.isoformat(), written, _relative(utc))
-
-
-def _relative(utc: datetime) -> str:
-    now = clock.now()
-    seconds = int(abs((utc - now).total_seconds()))
-    if seconds < 120:
-        length = ngettext("%d second", "%d seconds", seconds) % seconds
-    else:
-        length = timesince(min(utc, now), max(utc, now))
-    return (gettext("in %s") if utc > now else gettext("%s ago")) % length
 
 
 def linked(preview: Any, site: AdminSite, request: HttpRequest) -> str:

@@ -1,0 +1,120 @@
+"""Do for another consumer's process what a supervisor does for its own.
+
+It counts and reports the runs, and heeds pauses and cancellations. While no job has run lately, it
+does nothing.
+"""
+import atexit
+import os
+import threading
+import time
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Iterator
+
+from django import db
+
+from django_activejob.adapters import instructions
+from django_activejob.adapters.database.inserting import with_a_second_try
+from django_activejob.adapters.runs import REPORT_EVERY, Label, Run, RunReporter
+from django_activejob.adapters.tally import Tally
+from django_activejob.adapters.threads import database_names
+from django_activejob.core import payloads
+from django_activejob.core.alarms import alarm_clock
+from django_activejob.core.brakes import Brake
+from django_activejob.core.job import ApplicationJob
+from django_activejob.models.base import job_connection
+from django_activejob.processes import process_name
+
+PAUSES_TRUSTED_FOR = 0.5
+
+
+class Attendant:
+    """It works only on these databases, so that what a test leaves cannot reach the real ones."""
+
+    worker: int | None = None  # Set where a ``runjobs`` starts the consumer.
+
+    def __init__(self, databases: tuple[str, ...]) -> None:
+        self.tally = Tally()
+        self._databases, self._pid = databases, os.getpid()
+        self._running: dict[Brake, tuple[ApplicationJob, float]] = {}
+        self._reporter = RunReporter()
+        self._paused, self._trusted_until = instructions.NONE_PAUSED, 0.0
+        self._is_awake = False
+        self._working = threading.Lock()
+        atexit.register(self.finish)
+
+    def paused_queues(self) -> instructions.Paused:
+        """As last known, if the database is down. A job with no row can do without it."""
+        if time.monotonic() >= self._trusted_until:
+            with suppress(db.Error):
+                self._paused = with_a_second_try(instructions.read).paused
+            self._trusted_until = time.monotonic() + PAUSES_TRUSTED_FOR
+        return self._paused
+
+    @contextmanager
+    def attending(self, job: ApplicationJob, brake: Brake) -> Iterator[None]:
+        self._running[brake] = job, time.time()
+        self._wake()
+        try:
+            with brake.fitted():
+                yield
+        finally:
+            del self._running[brake]
+            self._wake()
+
+    def finish(self) -> None:
+        """For a process that is about to end."""
+        if self._has_work and not _is_in_memory():
+            with self._working, suppress(db.Error):
+                self.tally.flush()
+                self._reporter.report([])
+
+    @property
+    def _has_work(self) -> bool:
+        is_at_home = (os.getpid(), database_names()) == (self._pid, self._databases)
+        return is_at_home and bool(self._running or self._reporter.reported or self.tally.has_any)
+
+    def _wake(self) -> None:
+        if not self._is_awake and self._has_work and not _is_in_memory():
+            self._is_awake = True
+            alarm_clock().set(self._do_the_rounds, time.monotonic() + REPORT_EVERY)
+
+    def _do_the_rounds(self) -> None:
+        """On a thread of its own, which keeps no connection open in between."""
+        try:
+            with self._working, suppress(db.Error):
+                if self._has_work:
+                    self.tally.flush_if_due()
+                    self._report_and_cancel()
+        finally:
+            with suppress(db.Error):
+                job_connection().close()
+            self._is_awake = False
+            self._wake()
+
+    def _report_and_cancel(self) -> None:
+        running = self._running.copy()
+        runs = [
+            Run(Label.of(payloads.of(job)), began, process_name(), self.worker)
+            for job, began in running.values()
+        ]
+        self._reporter.report(runs)
+        cancelled = instructions.read().cancelled if runs else ()
+        for run, (brake, (job, _)) in zip(runs, running.items()):
+            if run.job.job_id in cancelled:
+                brake.pull(job)
+
+
+def attendant() -> Attendant:
+    return _attendant_of(os.getpid(), database_names())
+
+
+@cache
+def _attendant_of(pid: int, databases: tuple[str, ...]) -> Attendant:
+    return Attendant(databases)
+
+
+def _is_in_memory() -> bool:
+    """A second thread would get in the way of the first there, and no admin could see it."""
+    connection = job_connection()
+    return connection.vendor == "sqlite" and connection.is_in_memory_db()

@@ -1,0 +1,88 @@
+"""Raise JobCancelled in a job that a person has cancelled, as a timeout would be raised."""
+import signal
+import threading
+import time
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Callable, Iterator
+
+from django_activejob.core.execution import perform_with_callbacks
+from django_activejob.core.interrupts import (
+    BAD_MOMENT_LASTS,
+    CANCELLING_TAKES,
+    is_fragile,
+    raise_in,
+)
+from django_activejob.errors import JobCancelled
+
+if TYPE_CHECKING:
+    from django_activejob.core.job import ApplicationJob
+
+# Hardly any program uses it, and one that comes late is ignored.
+_SIGNAL = getattr(signal, "SIGURG", None)
+LONGEST_PAUSE = 0.1
+
+
+class Brake:
+    """Lets other threads stop the jobs of the thread that made it. Until then it costs nothing.
+
+    ``unblock`` is as for a ``TimeLimit``.
+    """
+
+    def __init__(self, unblock: Callable[[float], None]) -> None:
+        self.job: "ApplicationJob | None" = None  # While it may be interrupted.
+        self._unblock = unblock
+        self._thread_id = threading.get_ident()
+        self._signal = _SIGNAL if threading.current_thread() is threading.main_thread() else None
+        self._interrupted: "ApplicationJob | None" = None
+
+    @contextmanager
+    def fitted(self) -> Iterator[None]:
+        previous = self._signal and signal.signal(self._signal, self._on_signal)
+        try:
+            yield
+        finally:
+            if self._signal:
+                signal.signal(self._signal, previous or signal.SIG_DFL)
+
+    def perform(self, job: "ApplicationJob") -> Any:
+        try:
+            self.job = job
+            result = perform_with_callbacks(job)
+        finally:
+            self.job = None
+        if job._is_cancelled:  # It may have caught the error, and left its work half done.
+            raise JobCancelled
+        return result
+
+    def pull(self, job: "ApplicationJob") -> None:
+        """Returns at once. The job gets the error only once, so that it can clean up."""
+        if self.job is job and not job._is_cancelled:
+            job._is_cancelled = True
+            threading.Thread(target=self._stop, args=[job], name="brake", daemon=True).start()
+
+    def _stop(self, job: "ApplicationJob") -> None:
+        if cancel_coroutine := job._cancel_coroutine:
+            with suppress(RuntimeError):  # It has just ended.
+                cancel_coroutine()
+            time.sleep(CANCELLING_TAKES)
+        pause = BAD_MOMENT_LASTS
+        while self._is_to_be_interrupted(job):
+            raised_at = time.monotonic()
+            if self._signal:
+                signal.pthread_kill(self._thread_id, self._signal)
+                self._unblock(raised_at)
+                pause = min(pause * 2, LONGEST_PAUSE)
+            elif raise_in(self._thread_id, JobCancelled, lambda: self.job is job):
+                self._interrupted = job
+                self._unblock(raised_at)
+            time.sleep(pause)
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        job = self.job
+        if job and self._is_to_be_interrupted(job) and not (frame and is_fragile(frame)):
+            self._interrupted = job
+            raise JobCancelled
+
+    def _is_to_be_interrupted(self, job: "ApplicationJob") -> bool:
+        return self.job is job and job._is_cancelled and self._interrupted is not job

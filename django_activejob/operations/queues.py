@@ -1,0 +1,92 @@
+"""How many jobs are due in each queue, and since when."""
+from collections import defaultdict
+from datetime import datetime
+from typing import Iterator, NamedTuple, Sequence
+
+from django.db.models import F, QuerySet
+
+from django_activejob.adapters.backlogs import QueueDepth
+from django_activejob.adapters.database.dialects import depths_for
+from django_activejob.adapters.database.heads import queues_with_free_rows
+from django_activejob.adapters.database.recovery import IS_SUSPECT
+from django_activejob.adapters.dispatching import is_due
+from django_activejob.batching import MOST_PARAMETERS, batches
+from django_activejob.core import clock
+from django_activejob.core.queues import QueuePattern, with_prefix
+from django_activejob.models import Instruction, JobRecord, State, WorkerRecord
+from django_activejob.models.base import job_connection
+from django_activejob.models.windows import as_utc, fetch, read_window
+from django_activejob.operations.brokers import Brokers
+from django_activejob.operations.counting import counted_as, rows_in, total_of
+from django_activejob.operations.pausing import pauses, queues_of_classes
+from django_activejob.operations.scanning import NEAR
+
+LEAST_COUNTED = 100
+_BY_QUEUE = "SELECT queue_name, COUNT(*), MIN(due) FROM {} GROUP BY queue_name"
+
+
+class Queue(NamedTuple):
+    name: str
+    queued: int  # The jobs that are due, wherever they wait.
+    oldest_due_at: datetime | None
+    is_known: bool  # False if its broker is down, so that only its rows are counted.
+    is_served: bool
+    pause: Instruction | None
+
+    @property
+    def seconds_waited(self) -> float:
+        oldest = self.oldest_due_at
+        return max((clock.now() - oldest).total_seconds(), 0) if oldest else 0
+
+
+def all_queues(brokers: Brokers, workers: Sequence[WorkerRecord], most: int) -> list[Queue]:
+    """Those with due jobs, the paused, and those that classes name. They share ``most``."""
+    paused = pauses()
+    parts: dict[str, list[QueueDepth]] = defaultdict(list)
+    for depth in (*brokers.depths, *_free_rows(most), *_other_due_rows()):
+        parts[depth.name].append(depth)
+    names = {*parts, *queues_of_classes()}
+    names |= paused.keys() - set(map(with_prefix, names))
+    patterns = [QueuePattern(text) for each in workers for text in each.queues.split(",") if text]
+    expects_others = any(not each.queues for each in workers)  # It only dispatches.
+
+    def is_served(name: str) -> bool:
+        others = [each.has_other_consumers for each in parts[name]]
+        has_others = True in others or None in others and expects_others
+        return has_others or any(each.matches_a_brokers_own(name) for each in patterns)
+
+    return [
+        Queue(
+            name,
+            total_of(each.queued for each in parts[name]),
+            min(filter(None, (each.oldest_due_at for each in parts[name])), default=None),
+            name not in brokers.unknown_queues,
+            is_served(name),
+            paused.get(with_prefix(name)),
+        )
+        for name in sorted(names)
+    ]
+
+
+def _free_rows(most: int) -> Iterator[QueueDepth]:
+    names = queues_with_free_rows()
+    most = max(most // max(len(names), 1), LEAST_COUNTED)
+    for batch in batches(names, lambda name: 0, MOST_PARAMETERS // 4):
+        statement = depths_for(job_connection().vendor, len(batch), most + 1)
+        for name, count, *times in fetch(statement, [name for name in batch for _ in range(4)]):
+            oldest = min(filter(None, map(as_utc, times)), default=None)
+            yield QueueDepth(name, counted_as(min(count, most), count <= most), oldest)
+
+
+def _other_due_rows() -> Iterator[QueueDepth]:
+    lists: list[QuerySet] = [
+        rows_in(State.QUEUED).filter(worker__lte=JobRecord.ELSEWHERE),
+        rows_in(State.SCHEDULED).filter(is_due()),
+        rows_in(State.RETRYING).filter(is_due()),
+        rows_in(State.RETRYING).filter(IS_SUSPECT),
+    ]
+    for rows in lists:
+        columns = rows.annotate(due=F("scheduled_at")).values_list("queue_name", "due")
+        window = read_window(columns, _BY_QUEUE, NEAR)
+        for name, count, oldest in window.results:
+            yield QueueDepth(name, counted_as(count, window.is_complete), as_utc(oldest))
