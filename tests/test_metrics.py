@@ -20,10 +20,15 @@ def status_for(authorization="", client=None):
 def test_it_is_closed_to_all_but_a_token_or_a_permitted_user(project):
     project.set_options(METRICS_TOKEN=None)
     assert {status_for(each) for each in ("", "Bearer", "Bearer ", "Bearer None")} == {401}
-    assert [status_for(client=each) for each in (logged_in(), logged_in("view_jobrecord"))] == [401, 200]
+    assert [status_for(client=each) for each in (logged_in(), logged_in("view_jobrecord"))] == [
+        401,
+        200,
+    ]
 
     project.set_options(METRICS_TOKEN="s3cret\n")
-    assert {status_for(each) for each in ("Bearer s3cre", "s3cret", "Basic s3cret", "Bearer é")} == {401}
+    assert {
+        status_for(each) for each in ("Bearer s3cre", "s3cret", "Basic s3cret", "Bearer é")
+    } == {401}
     assert {status_for(each) for each in ("Bearer s3cret", "bearer  s3cret ")} == {200}
 
 

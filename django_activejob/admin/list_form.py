@@ -36,7 +36,7 @@ class ListForm(forms.Form):
     )
 
     def selection(self) -> operations.Selection:
-        given = {name: value or None for name, value in self.cleaned_data.items()}
+        given = {name: self.cleaned_data.get(name) or None for name in self.fields}
         return operations.Selection(
             given["state"],
             given["queue_name"],

@@ -18,6 +18,11 @@ CAUSES_AT_A_GLANCE = 5
 QUEUES_AT_A_GLANCE = WORKERS_AT_A_GLANCE = 10
 JOBS_AT_A_GLANCE = 3
 
+_TROUBLES = {
+    State.FAILED: _("Failed, and waiting for a person"),
+    State.RETRYING: _("Waiting for a retry"),
+}
+
 
 class Overview(Page):
     name, title = "overview", _("Overview")
@@ -32,7 +37,10 @@ class Overview(Page):
             ),
             "most_jobs": JOBS_AT_A_GLANCE,
             "chart": chart_for(self.request.GET.get("period", "")),
-            "causes": operations.causes_of(State.FAILED, operations.NEAR, CAUSES_AT_A_GLANCE),
+            "troubles": [
+                (heading, operations.causes_of(state, operations.NEAR, CAUSES_AT_A_GLANCE))
+                for state, heading in _TROUBLES.items()
+            ],
             "queues": by_urgency[:QUEUES_AT_A_GLANCE],
             "queue_count": len(by_urgency),
             "workers": _with_their_jobs(self.status)[0][:WORKERS_AT_A_GLANCE],
@@ -45,10 +53,9 @@ class Failures(Page):
     name, title = "failures", _("Failures")
 
     def contents(self) -> dict[str, Any]:
-        return {
-            "failed": operations.causes_of(State.FAILED, operations.FAR),
-            "retrying": operations.causes_of(State.RETRYING, operations.FAR[1:]),
-        }
+        failed = operations.causes_of(State.FAILED, operations.FAR)
+        retrying = operations.causes_of(State.RETRYING, operations.FAR[1:])  # They share a second.
+        return {"troubles": zip(_TROUBLES.values(), [failed, retrying])}
 
 
 class Queues(Page):

@@ -48,7 +48,8 @@ class _WriteLock:
         self._released_at = self._rest_owed = 0.0
 
     def take(self) -> None:
-        self._rest_owed = max(self._rest_owed - (time.monotonic() - self._released_at), 0)
+        # Even this clock goes back when a test freezes time.
+        self._rest_owed = max(self._rest_owed - abs(time.monotonic() - self._released_at), 0)
         if self._rest_owed >= SHORTEST_REST:
             time.sleep(self._rest_owed)
             self._rest_owed = 0

@@ -1,4 +1,5 @@
 """What happens after an order is placed. Start reading at ``fulfil``."""
+import time
 from datetime import timedelta
 from urllib.error import URLError
 
@@ -55,3 +56,12 @@ class AskForReview(OrderJob):
 
     def perform(self, order: Order) -> None:
         send_mail("How was it?", f"Tell us about your {order.product}.", None, [order.email])
+
+
+class Engrave(OrderJob):
+    """It is slow. Start it from the admin's list of orders, and cancel it on the Workers page."""
+
+    timeout = timedelta(minutes=10)
+
+    def perform(self, order: Order) -> None:
+        time.sleep(300)

@@ -67,4 +67,4 @@ def test_what_a_test_run_leaves_behind_never_reaches_the_real_database(tmp_path)
 
     assert "Dropped a job" in site.manage("test")
 
-    assert "failed     0" in site.manage("jobs", "status")
+    assert site.manage("jobs", "list", "--state=failed") == "No job matches.\n"

@@ -80,7 +80,7 @@ def test_all_that_match_means_those_that_were_there_when_it_asked(project):
 
     question = client.post(url, {"action": "discard", "all": "yes"})
     Noop.set(queue="a").perform_later()
-    assert "Discard 1,200 jobs? State Queued Queue a" in text(question)
+    assert "Discard 1,200 jobs?" in text(question) and "State Queued Queue a" in text(question)
     confirm(client, question)
 
     assert states() == {"discarded": 1200, "queued": 2}
@@ -94,7 +94,9 @@ def test_a_cause_is_retried_whole_from_the_failures_page(any_project):
     JobRecord.objects.filter(job_id=executed(Raise()).job_id).update(error_class="")
     client = superuser()
     page = client.get(FAILURES)
-    assert re.search(r"Raise RuntimeError latest 2 \d+ seconds? ago .* Fails ValueError", text(page))
+    assert re.search(
+        r"Raise RuntimeError latest 2 \d+ seconds? ago .* Fails ValueError", text(page)
+    )
     forms = re.findall(r'<form method="post" action="([^"]+)"', html(page).replace("&amp;", "&"))
 
     question = client.post(forms[0], {"action": "retry", "all": "yes", "next": FAILURES})

@@ -15,7 +15,11 @@ ORDERS = "/admin/sample/order/"
 
 def test_a_records_page_lists_its_unfinished_and_failed_jobs(any_project):
     order, other = Order.objects.create(), Order.objects.create()
-    shown = [executed(Raise("", order)), executed(RaiseTwice("", [order])), Noop.perform_later(order)]
+    shown = [
+        executed(Raise("", order)),
+        executed(RaiseTwice("", [order])),
+        Noop.perform_later(order),
+    ]
     namesake = Order.objects.using("other").create(pk=order.pk)
     others = [executed(Echo(order)), Noop.perform_later(other), Noop.perform_later(namesake)]
     client = superuser()
@@ -54,7 +58,9 @@ def test_one_record_needs_no_question_but_the_permission_and_a_job_that_takes_it
     )
     assert "Enqueued 1 Rename job." in choose(superuser(), "enqueue_rename_rename_later")
     assert states() == {"scheduled": 1}
-    assert "Enqueued tests.sample.jobs.Rename." in text(superuser().get(f"{ORDERS}{order.pk}/history/"))
+    assert "Enqueued tests.sample.jobs.Rename." in text(
+        superuser().get(f"{ORDERS}{order.pk}/history/")
+    )
 
 
 def test_the_action_is_made_only_from_a_job_class():

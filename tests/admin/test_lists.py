@@ -45,7 +45,9 @@ def test_the_retries_say_which_attempt_it_was_and_when_the_next_is(project):
 def test_filters_and_search_narrow_the_list(any_project):
     wanted = executed(Raise("Disk is Full").set(queue="Mail"))
     other = Noop.set(queue="mail").perform_later("disk")
-    JobRecord.objects.filter(state="queued").update(scheduled_at=timezone.now() - timedelta(hours=2))
+    JobRecord.objects.filter(state="queued").update(
+        scheduled_at=timezone.now() - timedelta(hours=2)
+    )
     client = superuser()
 
     for query in [

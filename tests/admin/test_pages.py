@@ -9,7 +9,9 @@ from freezegun import freeze_time
 
 from django_activejob import ApplicationJob, discard_on, perform_all_later, rescue_from, retry_on
 from django_activejob.adapters.attendant import attendant
-from django_activejob.models import JobRecord
+from django_activejob.adapters.tally import Tally
+from django_activejob.core.outcome import Outcome
+from django_activejob.models import JobRecord, State
 from tests.sample.jobs import Echo, Hold, Noop, Note, Raise, RaiseTwice, Stamp
 from tests.sample.models import Order
 from tests.support import ledger
@@ -70,10 +72,11 @@ def test_it_does_not_ask_for_a_worker_where_none_is_needed(project, adapter):
 
 
 def test_the_chart_covers_the_last_hour_day_and_week(project):
-    for hours, job in [(0, Noop()), (0, Raise()), (3, RaiseTwice()), (50, Noop()), (200, Noop())]:
+    runs = {0: "finished", 0.5: "failed", 3: "retrying", 50: "finished", 200: "finished"}
+    for hours, state in runs.items():
         with freeze_time(timezone.now() - timedelta(hours=hours)):
-            executed(job)
-            attendant().finish()
+            (tally := Tally()).note(Outcome(Noop(), State(state)))
+            tally.flush()
     client = superuser()
 
     def totals(period):
@@ -90,7 +93,9 @@ def test_job_classes_show_their_rules_and_how_they_have_fared(any_project):
 
     page = text(superuser().get(CLASSES))
 
-    assert re.search(r"jobs.Stamp No rule: any error fails it. default 20 0% [\d.]+ ms 3\d\d ms", page)
+    assert re.search(
+        r"jobs.Stamp No rule: any error fails it. default 20 0% [\d.]+ ms 3\d\d ms", page
+    )
     assert "jobs.Raise No rule: any error fails it. default 4 75%" in page
     for words in [
         "OSError, TimeoutError: retry without limit, with ever longer waits",
@@ -107,7 +112,9 @@ def test_workers_show_their_memory_and_what_they_are_running(postgresql_project)
     postgresql_project.start_worker("--threads=2", "--queues=default")
     [pid] = worker_pids()
 
-    running = rf"{pid} 2 threads, .* default \d+ MB \d s ago Hold {job.job_id[:8]} default · [\d.]+ s"
+    running = (
+        rf"{pid} 2 threads, .* default \d+ MB \d s ago Hold {job.job_id[:8]} default · [\d.]+ s"
+    )
     wait_until(lambda: re.search(running, text(client.get(WORKERS))))
     assert f":{pid}" in text(client.get(page_url(job))) and job.job_id in jobs_command("status")
 
@@ -135,7 +142,9 @@ def test_markup_stays_text(project):
     JobRecord.objects.update(job_class=MARKUP, error_class=MARKUP)
     tracked, client = executed(Echo(MARKUP)), superuser()
     client.post(QUEUES, {"action": "pause", "queue": MARKUP})
-    question = client.post(f"{LIST}?state=failed&queue_name={MARKUP}", {"action": "retry", "all": 1})
+    question = client.post(
+        f"{LIST}?state=failed&queue_name={MARKUP}", {"action": "retry", "all": 1}
+    )
     urls = {LIST, f"{LIST}?q={MARKUP}", page_url(job), page_url(tracked), *SUMMARIES} - {CLASSES}
 
     for page in map(html, [question, *map(client.get, urls)]):
@@ -155,7 +164,8 @@ def test_all_words_can_be_translated(project, monkeypatch):
     for url in {LIST, f"{LIST}?state=failed", page_url(job), *SUMMARIES} - {CLASSES}:
         page = client.get(url)
         page.content = re.sub(rb"(?s)<(pre|code|time|svg).*?</\1>", b"", page.content)
-        left = text(page).partition("«History»")[2]
+        page.content = page.content.partition(b'id="content"')[2]
+        left = text(page)
         while "«" in left:
             left = re.sub("«[^«»]*»", "", left)
         data = {"Raise", "RaiseTwice", "Noop", "RuntimeError", "Europe", "Berlin", "default"}

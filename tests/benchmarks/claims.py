@@ -8,46 +8,32 @@ from django.db import connection
 from django_activejob.adapters.database.queue import DatabaseQueue
 from django_activejob.core import clock
 from django_activejob.core.queues import QueuePattern
-from django_activejob.models import JobRecord
 from django_activejob.models.fields import time_for_column
 from django_activejob.models.locking import prepare_for_queue
+from tests.benchmarks.filling import Filler, joined
 from tests.benchmarks.tables import print_table
 from tests.sample.jobs import Noop
 from tests.support.project import migrate
 from tests.support.servers import DATABASE_SERVERS
 
-TABLE = JobRecord._meta.db_table
 SECONDS = 2
 CLAIMS = [("bulk", 1), ("bulk", 100), ("mail*", 1), ("mail*", 100)]
-# A row's unique id, and the name of one of so many queues.
-WORDS = {
-    "sqlite": ("PRINTF('%%032d', {})", "'mail' || {}"),
-    "postgresql": ("CAST(LPAD(CAST({} AS TEXT), 32, '0') AS UUID)", "'mail' || {}"),
-    "mysql": ("LPAD({}, 32, '0')", "CONCAT('mail', {})"),
-}
 
 
-def fill(cursor, thousands, queues):
+def fill(filler, thousands, queues):
     """So many rows each: in one queue, spread over many, scheduled and finished."""
-    unique, numbered = WORDS[connection.vendor]
-    payload = json.dumps(Noop().serialize())
+    job = {"job_class": "Noop", "payload": json.dumps(Noop().serialize())}
     kinds = [
         ("'bulk'", "queued"),
-        (numbered.format(f"(low.n %% {queues})"), "queued"),
+        (joined("'mail'", f"(low.n %% {queues})"), "queued"),
         ("'bulk'", "scheduled"),
         ("'bulk'", "finished"),
     ]
-    for kind, (queue, state) in enumerate(kinds):
-        for high in range(0, thousands, 10):
+    for queue, state in kinds:
+        for _ in range(0, thousands, 10):
             moment = time_for_column(clock.now() + timedelta(days=state == "scheduled"), connection)
-            job_id = unique.format(f"{kind * 10**7 + high * 1000} + high.n * 1000 + low.n")
-            cursor.execute(
-                f"INSERT INTO {TABLE} (job_id, job_class, queue_name, priority, state, executions, "
-                "enqueued_at, scheduled_at, payload, error_class, error_message, encoded_result, "
-                f"counters) SELECT {job_id}, 'Noop', {queue}, 0, %s, 0, %s, %s, %s, '', '', '', '' "
-                "FROM numbers AS high, numbers AS low WHERE high.n < 10",
-                [state, moment, moment, payload],
-            )
+            times = {"enqueued_at": moment, "scheduled_at": moment}
+            filler.add_ten_thousand({**job, **times, "state": state}, queue_name=queue)
 
 
 def milliseconds(pattern, count):
@@ -62,18 +48,10 @@ def milliseconds(pattern, count):
 
 
 def measure(server, thousands, queues):
-    """The planner's statistics are those of the empty table."""
     server.recreate_databases()
     migrate(server.databases())
     with connection.cursor() as cursor:
-        cursor.execute("CREATE TABLE numbers (n INTEGER)")
-        cursor.execute(f"INSERT INTO numbers VALUES {', '.join(f'({n})' for n in range(1000))}")
-        if connection.vendor == "postgresql":
-            cursor.execute(f"ALTER TABLE {TABLE} SET (autovacuum_enabled = false)")
-        elif connection.vendor == "mysql":
-            cursor.execute(f"ALTER TABLE {TABLE} STATS_AUTO_RECALC = 0")
-        cursor.execute(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} {TABLE}")
-        fill(cursor, thousands, queues)
+        fill(Filler(cursor), thousands, queues)
     prepare_for_queue(connection)
     times = [milliseconds(*claim) for claim in CLAIMS]
     connection.close()

@@ -24,7 +24,7 @@ def test_status_counts_states_and_queues_and_lists_workers(any_project):
     executed(Raise())
     first = Noop.set(queue="mail").perform_later()
     Noop.set(queue="mail").perform_later()
-    assert "No worker is running. Start one with" in jobs("status")
+    assert "No worker is running. Run: python manage.py runjobs" in jobs("status")
     any_project.start_worker("--queues=default")
     wait_until(operations.live_workers)
 
@@ -113,15 +113,15 @@ def test_one_wrong_id_changes_nothing(project):
 
 def test_pause_and_resume_take_names_as_people_type_them(project):
     project.set_options(QUEUE_NAME_PREFIX="live")
-    for queue in ("Mail", "urgent", "URGENT"):
+    for queue in ("Post", "urgent", "URGENT"):
         Noop.set(queue=queue).perform_later()
 
-    assert jobs("pause", " mail,", "live_urgent") == "Paused 'live_Mail'.\nPaused 'live_urgent'.\n"
-    assert "is known to use it. Did you mean 'live_Mail'?" in jobs("pause", "Mial")
+    assert jobs("pause", " post,", "live_urgent") == "Paused 'live_Post'.\nPaused 'live_urgent'.\n"
+    assert "is known to use it. Did you mean 'live_Post'?" in jobs("pause", "Psot")
     with pytest.raises(CommandError, match="could be 'live_URGENT' or 'live_urgent'"):
         jobs("pause", "default", "Urgent")
-    assert jobs("resume", "MAIL", "mial", "default") == (
-        "Resumed 'live_Mail'.\nResumed 'live_Mial'.\n'live_default' was not paused.\n"
+    assert jobs("resume", "POST", "psot", "default") == (
+        "Resumed 'live_Post'.\nResumed 'live_Psot'.\n'live_default' was not paused.\n"
     )
 
     queues = json.loads(jobs("status", "--json"))["queues"]

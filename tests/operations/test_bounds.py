@@ -25,7 +25,7 @@ def test_pages_say_where_they_stopped_and_actions_go_past_that(any_project, monk
     JobRecord.objects.update(state="failed", finished_at=timezone.now(), error_class="Boom")
     monkeypatch.setattr("django_activejob.admin.page.MOST_COUNTED", 20)
     for module in (operations, browsing):
-        monkeypatch.setattr(module, "FAR", [(20, 10)])
+        monkeypatch.setattr(module, "FAR", [(20, 10)] * 2)
     client, url = superuser(), f"{LIST}?state=failed&q=boom"
 
     assert "20+ Failed" in (overview := text(client.get(OVERVIEW))) and "ends in +" in overview
@@ -50,13 +50,17 @@ def test_a_backlog_in_one_queue_hides_neither_another_nor_its_own_oldest_job(
 
     bulk, default = (each for each in operations.Status(most=20).queues if each.queued)
 
-    assert (bulk.queued, operations.any_is_cut(bulk.queued), bulk.oldest_due_at) == (10, True, long_ago)
+    assert (bulk.queued, operations.any_is_cut(bulk.queued), bulk.oldest_due_at) == (
+        10,
+        True,
+        long_ago,
+    )
     assert (default.queued, operations.any_is_cut(default.queued)) == (1, False)
     assert listed(superuser(), state="queued", queue_name="default") == [small.job_id]
 
 
 def test_a_slow_read_is_stopped_and_leaves_its_transaction_as_it_was(any_project):
-    slow = {"mysql": "SELECT SUM(seq) FROM seq_1_to_100000000000"}.get(
+    slow = {"mysql": "SELECT MAX(MD5(seq)) FROM seq_1_to_100000000000"}.get(
         connection.vendor, f"SELECT * FROM ({SLOW_QUERIES[connection.vendor]}) AS slow"
     )
 

@@ -27,8 +27,12 @@ def test_jobs_in_a_broker_are_counted_and_the_first_are_shown(broker_project):
     page = text(client.get(LIST, {"state": "queued"}))
 
     assert "Queued 33" in page and "leaves out 32 queued jobs" in page
-    assert re.search(rf"Noop {first.job_id[:8]} default \d+ seconds? ago '<b>', password=\*+ Noop", page)
-    assert "too large to show other" in page and page.count("Echo") == 2  # In the list and a filter.
+    assert re.search(
+        rf"Noop {first.job_id[:8]} default \d+ seconds? ago '<b>', password=\*+ Noop", page
+    )
+    assert (
+        "too large to show other" in page and page.count("Echo") == 2
+    )  # In the list and a filter.
     assert re.search(r"default 32 [\d.]+ m?s No worker", text(client.get(OVERVIEW)))
     assert "Left out, having no row: 32 queued jobs" in jobs_command("list")
 
@@ -39,7 +43,9 @@ def test_jobs_in_sidekiqs_schedule_are_too(project, redis_server):
 
     page = text(superuser().get(LIST, {"state": "scheduled"}))
 
-    assert "leaves out 1 job in Sidekiq's" in page and f"{job.job_id[:8]} default in 2 hours" in page
+    assert (
+        "leaves out 1 job in Sidekiq's" in page and f"{job.job_id[:8]} default in 2 hours" in page
+    )
 
 
 @pytest.mark.parametrize("fault", ["stopped", "silent"])
@@ -55,7 +61,13 @@ def test_with_redis_down_pages_open_and_say_what_is_unknown(broker_project, faul
 
     assert all("It is unknown which jobs wait" in pages[url] for url in (LIST, OVERVIEW))
     assert "default unknown unknown" in pages[OVERVIEW] and "s3cret" not in str(pages)
-    assert metrics["brokers_up",] == 0 and ("queue_depth", "default") not in metrics
+    assert (
+        metrics[
+            "brokers_up",
+        ]
+        == 0
+        and ("queue_depth", "default") not in metrics
+    )
 
 
 @pytest.fixture(params=["sidekiq", "celery", "rqworker"])

@@ -6,12 +6,12 @@ import time
 import pytest
 from django.db import transaction
 
-from django_activejob import perform_all_later
+from django_activejob import operations, perform_all_later
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Hold, Note
 from tests.sample.models import Order
 from tests.support import ledger
-from tests.support.project import jobs_command, record_of, states, wait_for_states, worker_pids
+from tests.support.project import record_of, states, wait_for_states, worker_pids
 from tests.support.waiting import let_pass, wait_until
 
 DIES_AT_ITS_COMMIT = """
@@ -113,7 +113,8 @@ def test_a_job_that_ends_during_an_outage_is_not_run_again(redis_project):
         worker.wait_for_output("Waiting for Redis at 127.0.0.1")
         ledger.write("go")
         ledger.wait_for("held ended")
-        assert "not counted. Redis at 127.0.0.1" in jobs_command("status")
+        status = redis_project.manage("jobs", "status")
+        assert status.wait() == 1 and "not counted. Redis at 127.0.0.1" in status.output
     worker.wait_for_output("can be used again")
     worker.signal(signal.SIGTERM)
     worker.succeed()
@@ -138,7 +139,7 @@ def test_a_redis_that_is_full_takes_no_job_but_is_drained(redis_project):
 def test_a_worker_starts_and_stops_while_its_broker_is_silent(broker_project):
     with broker_project.redis_server.silent():
         worker = broker_project.start_worker("--shutdown-timeout=1")
-        wait_until(lambda: "Worker" in jobs_command("status").title())
+        wait_until(operations.live_workers)
         worker.signal(signal.SIGTERM)
 
         assert "Traceback" not in worker.succeed()
