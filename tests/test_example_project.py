@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from selenium.common.exceptions import WebDriverException
+from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.select import Select
@@ -13,7 +14,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from tests.support.browser import open_browser
 from tests.support.processes import ROOT, Process
 from tests.support.servers import free_port
-from tests.support.waiting import wait_until
+from tests.support.waiting import let_pass, wait_until
 
 
 class Shop:
@@ -93,46 +94,120 @@ def test_django_rqs_pages_show_the_jobs_readably(tmp_path, redis_server):
         assert "shop.jobs.SendReceipt(gid://django/shop.Order/1)" in page
 
 
-@pytest.mark.server
-def test_an_order_fails_is_corrected_and_is_retried_in_the_admin(shop):
-    def find(selector):
-        return browser.find_element(By.CSS_SELECTOR, selector)
+class Operator:
+    def __init__(self, browser):
+        self.browser = browser
 
-    def follow(element):
-        element.click()
-        WebDriverWait(browser, 20, 0.05, [WebDriverException]).until(staleness_of(element))
+    def find(self, selector):
+        return self.browser.find_element(By.CSS_SELECTOR, selector)
 
-    def link(text):
-        return browser.find_element(By.PARTIAL_LINK_TEXT, text)
+    def follow(self, target):
+        """A link by its text, or anything by a selector."""
+        by = By.PARTIAL_LINK_TEXT if target[0].isupper() or "://" in target else By.CSS_SELECTOR
+        waiting = WebDriverWait(self.browser, 20, 0.05, [WebDriverException])
+        page = self.find("html")
+        waiting.until(lambda browser: browser.find_element(by, target).click() or True)
+        waiting.until(staleness_of(page))
 
-    def after_reloading(selector):
-        browser.refresh()
-        return find(selector).text
+    def wait_for(self, words, selector="#content"):
+        """With no reloading, so the page has to refresh itself."""
+        ActionChains(self.browser).move_to_element(self.find("#site-name")).perform()
+        waiting = WebDriverWait(self.browser, 30, 0.05, [WebDriverException])
+        waiting.until(lambda browser: words in " ".join(self.find(selector).text.split()))
 
+    def sticks_out(self):
+        return self.browser.execute_script(
+            "return [...document.querySelectorAll('#content :not(svg *)')]"
+            ".filter((each) => each.getBoundingClientRect().right > innerWidth)"
+            ".map((each) => each.outerHTML.slice(0, 80))"
+        )
+
+
+@pytest.fixture
+def operator(shop):
     with open_browser() as browser:
-        browser.get(shop.url)
-        find("#id_email").send_keys("customer@example.com")
-        Select(find("#id_product")).select_by_value("samovar")
-        follow(find("button"))
-        follow(link("Watch them"))
+        browser.get(f"{shop.url}/admin/activejob/jobrecord/overview/")
         log_in(browser)
-        wait_until(lambda: after_reloading(".activejob-tabs .activejob-failed") == "3")
-        assert find("#result_list").size["width"] <= find(".results").size["width"], "Cut off."
+        yield Operator(browser)
+        assert [each for each in browser.get_log("browser") if each["source"] == "javascript"] == []
 
-        follow(link("Failed"))
-        follow(find("#result_list tbody a"))
-        assert "TAX_CODES[order.product]" in find("details pre").text
-        job_page = browser.current_url
-        follow(link("gid://django/shop.Order/7"))
-        Select(find("#id_product")).select_by_value("kettle")
-        follow(find("[name=_save]"))
-        browser.get(job_page)
-        follow(find("button[value=retry]"))
-        wait_until(lambda: after_reloading(".activejob-state") == "Finished")
-        assert "INV-00007" in find("#content").text
 
-        follow(find(".breadcrumbs a:last-of-type"))
-        find("#action-toggle").click()
-        Select(find("[name=action]")).select_by_value("discard")
-        follow(find("[name=index]"))
-        assert find(".messagelist").text == "2 jobs were discarded."
+@pytest.mark.server
+def test_an_order_fails_is_corrected_and_is_retried_in_the_admin(shop, operator):
+    find, follow, browser = operator.find, operator.follow, operator.browser
+    browser.get(shop.url)
+    find("#id_email").send_keys("customer@example.com")
+    Select(find("#id_product")).select_by_value("samovar")
+    follow("button")
+    follow("Watch them")
+    operator.wait_for("WriteInvoice KeyError 'samovar' 3")
+
+    follow(".activejob-sample")
+    assert "TAX_CODES[order.product]" in find(".activejob-traceback .activejob-own").text
+    follow("gid://django/shop.Order/7")
+    assert "WriteInvoice" in find(".activejob-related").text
+    Select(find("#id_product")).select_by_value("kettle")
+    follow("[name=_continue]")
+    follow("WriteInvoice")
+    follow("button[value=retry]")
+    operator.wait_for("INV-00007")
+
+    follow(".activejob-pages a[href$='jobrecord/']")
+    find("[name=q]").send_keys("shop.Order 3")
+    follow(".activejob-filters button")
+    operator.wait_for("4 jobs")
+    follow("Clear")
+    follow("Scheduled")
+    find("[data-toggles]").click()
+    follow("#activejob-selected [value=discard]")
+    follow("[name=confirmed]")
+    assert find(".messagelist").text == "6 jobs were discarded."
+
+    follow("Failures")
+    follow("button[value=discard]")
+    follow("[name=confirmed]")
+    assert find(".messagelist").text == "2 jobs were discarded."
+
+    pages = [
+        each.get_attribute("href")
+        for each in find(".activejob-pages").find_elements(By.TAG_NAME, "a")
+    ]
+    pages += [
+        find(".activejob-sample").get_attribute("href"),
+        f"{shop.url}/admin/shop/order/2/change/",
+    ]
+    for width in (1280, 375):
+        metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        for url in pages:
+            browser.get(url)
+            assert operator.sticks_out() == [], (width, url)
+
+
+@pytest.mark.server
+def test_a_job_waits_in_a_paused_queue_and_is_cancelled_as_it_runs(shop, operator):
+    find, follow = operator.find, operator.follow
+    follow("Queues")
+    follow("[name=queue][value=default] ~ button")
+    let_pass(2)
+    follow("Orders")
+    find("[name=_selected_action]").click()
+    Select(find("[name=action]")).select_by_value("enqueue_engrave")
+    follow("[name=index]")
+    follow("Jobs")
+    follow("Overview")
+    operator.wait_for("The queue 'default' is paused. python manage.py jobs resume default")
+    operator.wait_for("1 Queued")
+
+    follow("button[value=resume]")
+    follow("Workers")
+    operator.wait_for("Engrave")
+    follow("button[value=cancel]")
+    follow("History")
+    follow("Engrave")
+    operator.wait_for("Discarded", ".activejob-state")
+    operator.wait_for("time.sleep(300)")
+
+    follow("Workers")
+    shop.demo.signal_group(signal.SIGINT)
+    operator.wait_for("could not refresh itself")

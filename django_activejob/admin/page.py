@@ -10,8 +10,7 @@ from django.views.generic import TemplateView
 
 from django_activejob import operations
 
-# Counting further would slow the pages, and tell a person little more.
-MOST_COUNTED = 200_000
+MOST_QUEUED_COUNTED = 200_000
 
 
 class Page(TemplateView):
@@ -29,7 +28,7 @@ class Page(TemplateView):
         if not (self.may_change if request.method == "POST" else may_look):
             raise PermissionDenied
         request.current_app = self.model_admin.admin_site.name  # type: ignore[attr-defined]
-        self.status = operations.Status(MOST_COUNTED)
+        self.status = operations.Status(MOST_QUEUED_COUNTED)
         return super().dispatch(request, *args, **kwargs)
 
     def get_template_names(self) -> list[str]:

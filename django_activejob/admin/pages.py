@@ -96,7 +96,7 @@ class Workers(Page):
     def contents(self) -> dict[str, Any]:
         workers, elsewhere = _with_their_jobs(self.status)
         return {
-            "problems": list(self.status.problems()),
+            "problems": [] if workers else list(self.status.problems()),
             "workers": workers,
             "elsewhere": elsewhere,
             "most_jobs": 1024,

@@ -21,7 +21,7 @@ def checked_queue_name(value: object) -> str:
     name = str.strip(value)
     if not name:
         raise ValueError(f"must not be empty, but is {quoted(value)}. Name one, such as 'default'.")
-    if len(name) > LONGEST_QUEUE_NAME and len(_without_prefix(name)) > LONGEST_QUEUE_NAME:
+    if len(name) > LONGEST_QUEUE_NAME and len(without_prefix(name)) > LONGEST_QUEUE_NAME:
         raise ValueError(
             f"{quoted(name)} has {len(name)} characters. Shorten it to {LONGEST_QUEUE_NAME}."
         )
@@ -43,7 +43,7 @@ def is_among(name: str, full_names: Collection[str]) -> bool:
     return bool(full_names) and with_prefix(name) in full_names
 
 
-def _without_prefix(name: str) -> str:
+def without_prefix(name: str) -> str:
     return name.removeprefix(with_prefix(""))
 
 

@@ -14,7 +14,7 @@ CAUSES_SHOWN = 10
 
 def status() -> Data:
     now = operations.Status()
-    causes = operations.causes_of(State.FAILED, operations.FAR, CAUSES_SHOWN).largest
+    causes = operations.causes_of(State.FAILED, operations.FAR[1:], CAUSES_SHOWN).largest
     queues = [each for each in now.queues if each.queued or each.pause or not each.is_known]
     counts = [*now.counts.values(), *(each.queued for each in queues), *(c.jobs for c in causes)]
     worker_fields = ("hostname", "pid", "queues", "threads", "megabytes", "started_at")

@@ -70,7 +70,8 @@ def _limit_sqlite(cursor: Any, seconds: float) -> Iterator[str]:
     until = time.monotonic() + seconds
     cursor.connection.set_progress_handler(lambda: time.monotonic() > until, 200)
     try:
-        yield "SELECT"
+        with cursor.db.wrap_database_errors:  # Django logs a query by running another.
+            yield "SELECT"
     finally:
         cursor.connection.set_progress_handler(None, 0)
 

@@ -7,7 +7,7 @@ from django_activejob.models import JobRecord, State
 from django_activejob.models.job_record import READY_ORDER
 from django_activejob.models.windows import count_up_to
 
-MOST_COUNTED = 1_000_000
+MOST_COUNTED = 100_000  # In each state. Going on would tell a person little more.
 
 _WAITING_ORDER = ("finished_at", "scheduled_at")
 _ENDED_ORDER = ("-finished_at", "-scheduled_at")
@@ -20,6 +20,10 @@ class AtLeast(int):
 
 def counted_as(number: int, is_complete: bool) -> int:
     return number if is_complete else AtLeast(number)
+
+
+def cut_at(most: int, number: int) -> int:
+    return counted_as(min(number, most), number <= most)
 
 
 def any_is_cut(*counts: int) -> bool:
@@ -44,7 +48,7 @@ def rows_in(state: str | None) -> QuerySet:
     return rows.filter(state=state) if state else rows
 
 
-def counts_by_state(most: int = MOST_COUNTED) -> dict[str, int]:
+def counts_by_state() -> dict[str, int]:
     """Of the jobs that have a row."""
-    counts = count_up_to(most + 1, *map(rows_in, State.values))
-    return {state: counted_as(min(n, most), n <= most) for state, n in zip(State.values, counts)}
+    counts = count_up_to(MOST_COUNTED + 1, *map(rows_in, State.values))
+    return {state: cut_at(MOST_COUNTED, count) for state, count in zip(State.values, counts)}

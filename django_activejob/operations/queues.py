@@ -1,7 +1,7 @@
 """How many jobs are due in each queue, and since when."""
 from collections import defaultdict
 from datetime import datetime
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from django.db.models import F, QuerySet
 
@@ -17,7 +17,7 @@ from django_activejob.models import Instruction, JobRecord, State, WorkerRecord
 from django_activejob.models.base import job_connection
 from django_activejob.models.windows import as_utc, fetch, read_window
 from django_activejob.operations.brokers import Brokers
-from django_activejob.operations.counting import counted_as, rows_in, total_of
+from django_activejob.operations.counting import any_is_cut, counted_as, cut_at, rows_in, total_of
 from django_activejob.operations.pausing import pauses, queues_of_classes
 from django_activejob.operations.scanning import NEAR
 
@@ -68,14 +68,22 @@ def all_queues(brokers: Brokers, workers: Sequence[WorkerRecord], most: int) -> 
     ]
 
 
-def _free_rows(most: int) -> Iterator[QueueDepth]:
-    names = queues_with_free_rows()
-    most = max(most // max(len(names), 1), LEAST_COUNTED)
+def _free_rows(most: int) -> Iterable[QueueDepth]:
+    """What the short queues leave of their shares goes to the long ones."""
+    depths = {each.name: each for each in _count(queues_with_free_rows(), most)}
+    long = [name for name, each in depths.items() if any_is_cut(each.queued)]
+    if len(long) * 2 <= len(depths):
+        depths.update((each.name, each) for each in _count(long, most))
+    return depths.values()
+
+
+def _count(names: list[str], most: int) -> Iterator[QueueDepth]:
+    share = max(most // max(len(names), 1), LEAST_COUNTED)
     for batch in batches(names, lambda name: 0, MOST_PARAMETERS // 4):
-        statement = depths_for(job_connection().vendor, len(batch), most + 1)
+        statement = depths_for(job_connection().vendor, len(batch), share + 1)
         for name, count, *times in fetch(statement, [name for name in batch for _ in range(4)]):
             oldest = min(filter(None, map(as_utc, times)), default=None)
-            yield QueueDepth(name, counted_as(min(count, most), count <= most), oldest)
+            yield QueueDepth(name, cut_at(share, count), oldest)
 
 
 def _other_due_rows() -> Iterator[QueueDepth]:

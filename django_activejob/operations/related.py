@@ -2,7 +2,9 @@
 import json
 import re
 from contextlib import suppress
+from functools import reduce
 from itertools import accumulate, islice
+from operator import or_
 from typing import NamedTuple, Sequence
 
 from django.apps import apps
@@ -80,10 +82,9 @@ def _may_mention(subject: Subject) -> Q:
     names = {name for each in subject.models() for name in (name_of_model(each), each._meta.label)}
     endings = ['"', "?"] if len(settings.DATABASES) > 1 else ['"']
     starts = (json.dumps(f"/{name}/{subject.key}")[1:-1] for name in sorted(names))
-    return Q(
-        *(("payload__contains", start + end) for start in starts for end in endings),
-        _connector=Q.OR,
-    )
+    any_form = (Q(payload__contains=start + end) for start in starts for end in endings)
+    # The first test spares most rows the others.
+    return Q(payload__contains=f"/{subject.key}") & reduce(or_, any_form)
 
 
 def _has_as_an_argument(text: str, subject: Subject) -> bool:

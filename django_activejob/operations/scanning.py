@@ -6,7 +6,7 @@ from django.db.models import Case, IntegerField, Q, QuerySet, Value, When
 from django_activejob.models.windows import Reach, read_window
 from django_activejob.operations.counting import counted_as
 
-FAR: Reach = ((200_000, 0.45), (20_000, 0.15), (1000, 0.15))
+FAR: Reach = ((200_000, 0.45), (40_000, 0.2), (1000, 0.05))
 # For pages that are not about jobs, and those that refresh themselves.
 NEAR: Reach = ((10_000, 0.08), (500, 0.04))
 

@@ -8,7 +8,7 @@ from django.utils.translation import gettext, ngettext
 from django_activejob.adapters.choice import adapters_in_use
 from django_activejob.models import State, WorkerRecord
 from django_activejob.operations.brokers import Brokers
-from django_activejob.operations.counting import MOST_COUNTED, counts_by_state, total_of
+from django_activejob.operations.counting import counts_by_state, total_of
 from django_activejob.operations.queues import Queue, all_queues
 from django_activejob.operations.running import Running, live_workers, running_jobs
 from django_activejob.text import quoted
@@ -22,8 +22,8 @@ class Problem(NamedTuple):
 
 
 class Status:
-    def __init__(self, most: int = MOST_COUNTED) -> None:
-        self.most = most
+    def __init__(self, most_queued: int = 1_000_000) -> None:
+        self._most_queued = most_queued  # To count in all queues together.
 
     @cached_property
     def brokers(self) -> Brokers:
@@ -39,12 +39,12 @@ class Status:
 
     @cached_property
     def queues(self) -> list[Queue]:
-        return all_queues(self.brokers, self.workers, self.most)
+        return all_queues(self.brokers, self.workers, self._most_queued)
 
     @cached_property
     def counts(self) -> dict[str, int]:
         """By state, with the jobs that have no row."""
-        rows = counts_by_state(self.most)
+        rows = counts_by_state()
         return {state: total_of([n, self.without_a_row(state)]) for state, n in rows.items()}
 
     @property

@@ -117,7 +117,7 @@ def test_pause_and_resume_take_names_as_people_type_them(project):
         Noop.set(queue=queue).perform_later()
 
     assert jobs("pause", " post,", "live_urgent") == "Paused 'live_Post'.\nPaused 'live_urgent'.\n"
-    assert "is known to use it. Did you mean 'live_Post'?" in jobs("pause", "Psot")
+    assert "is known to use it. Did you mean 'Post'?" in jobs("pause", "Psot")
     with pytest.raises(CommandError, match="could be 'live_URGENT' or 'live_urgent'"):
         jobs("pause", "default", "Urgent")
     assert jobs("resume", "POST", "psot", "default") == (

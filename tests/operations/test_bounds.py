@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.db import OperationalError, connection, transaction
 from django.utils import timezone
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, settings as hypothesis_settings, strategies as st
 
 from django_activejob import operations, perform_all_later
 from django_activejob.adapters.tally import Tally
@@ -23,7 +23,7 @@ from tests.worker.test_timeouts import SLOW_QUERIES
 def test_pages_say_where_they_stopped_and_actions_go_past_that(any_project, monkeypatch):
     perform_all_later(Noop() for _ in range(30))
     JobRecord.objects.update(state="failed", finished_at=timezone.now(), error_class="Boom")
-    monkeypatch.setattr("django_activejob.admin.page.MOST_COUNTED", 20)
+    monkeypatch.setattr("django_activejob.operations.counting.MOST_COUNTED", 20)
     for module in (operations, browsing):
         monkeypatch.setattr(module, "FAR", [(20, 10)] * 2)
     client, url = superuser(), f"{LIST}?state=failed&q=boom"
@@ -48,10 +48,10 @@ def test_a_backlog_in_one_queue_hides_neither_another_nor_its_own_oldest_job(
     monkeypatch.setattr(queues, "LEAST_COUNTED", 1)
     monkeypatch.setattr(browsing, "FAR", [(20, 10)])
 
-    bulk, default = (each for each in operations.Status(most=20).queues if each.queued)
+    bulk, default = (each for each in operations.Status(most_queued=20).queues if each.queued)
 
     assert (bulk.queued, operations.any_is_cut(bulk.queued), bulk.oldest_due_at) == (
-        10,
+        20,
         True,
         long_ago,
     )
@@ -75,7 +75,9 @@ def test_a_slow_read_is_stopped_and_leaves_its_transaction_as_it_was(any_project
     assert states() == {"queued": 1}
 
 
-def test_a_search_that_takes_too_long_says_so(project, monkeypatch):
+@pytest.mark.parametrize("debug", [False, True])
+def test_a_search_that_takes_too_long_says_so(project, monkeypatch, settings, debug):
+    settings.DEBUG = debug
     perform_all_later(Noop() for _ in range(200))
     monkeypatch.setattr(browsing, "FAR", [(200, 0), (100, 0)])
 
@@ -88,7 +90,7 @@ RUNS = st.tuples(
 
 
 def test_counts_add_up_however_they_are_flushed(any_project):
-    @settings(max_examples=15)
+    @hypothesis_settings(max_examples=15)
     @given(st.lists(RUNS, min_size=1, max_size=30))
     def check(runs):
         RunCount.objects.all().delete()

@@ -3,6 +3,7 @@ import copy
 import io
 import json
 import sys
+from collections import Counter
 from contextlib import ExitStack
 from importlib import import_module
 
@@ -11,6 +12,7 @@ from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.db import connections
+from django.db.models import Count
 from django.test import override_settings
 from django.utils import timezone
 
@@ -165,7 +167,8 @@ def wait_for_states(timeout=30, **counts):
 
 def states():
     """With the jobs that are in Redis, or that finished there and have no row."""
-    counts = operations.counts_by_state()
+    rows = JobRecord.objects.values_list("state").annotate(Count("pk")).order_by()
+    counts = Counter(dict(rows))
     if getattr(settings, "NOTE_FINISHES", False):
         with_rows = JobRecord.objects.values_list("job_id", flat=True)
         counts["finished"] += len(set(ledger.read("finishes")).difference(with_rows))

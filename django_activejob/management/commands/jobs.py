@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from django_activejob import operations
 from django_activejob.adapters import DatabaseAdapter, get_adapter
-from django_activejob.core.queues import with_prefix
+from django_activejob.core.queues import with_prefix, without_prefix
 from django_activejob.errors import ActiveJobError
 from django_activejob.management import output, status_output, typed_input
 from django_activejob.management.jobs_options import FILTERS, add_actions
@@ -101,7 +101,7 @@ class Command(BaseCommand):
                 f"Paused {quoted(name)}." if is_new else f"{quoted(name)} was paused already."
             )
             if name not in map(with_prefix, known):
-                self._remark(f"No job or class is known to use it.{did_you_mean(name, known)}")
+                self._remark(f"No job or class is known to use it.{_nearest(name, known)}")
 
     def handle_resume(self) -> None:
         paused = list(operations.pauses())
@@ -109,7 +109,7 @@ class Command(BaseCommand):
             if operations.resume(name, BY):
                 self.stdout.write(f"Resumed {quoted(name)}.")
             else:
-                self.stdout.write(f"{quoted(name)} was not paused.{did_you_mean(name, paused)}")
+                self.stdout.write(f"{quoted(name)} was not paused.{_nearest(name, paused)}")
 
     def handle_enqueue(self) -> None:
         job_class = typed_input.job_class(self.options["job"])
@@ -200,3 +200,7 @@ class Command(BaseCommand):
             self.stdout.write(json.dumps(data, cls=DjangoJSONEncoder, indent=2))
         else:
             self.stdout.write("\n".join(as_lines(data)))
+
+
+def _nearest(queue: str, known: list[str]) -> str:
+    return did_you_mean(without_prefix(queue), map(without_prefix, known))
