@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import router
 from django.db.models import Model, Q, QuerySet
-from django.db.models.functions import Length
+from django.db.models.functions import Left, Length
 
 from django_activejob.arguments import wire
 from django_activejob.arguments.global_id import GlobalID, key_of, model_named, name_of_model
@@ -23,6 +23,9 @@ from django_activejob.errors import MalformedJob, UnreadableJob
 from django_activejob.models import JobRecord
 from django_activejob.models.windows import Reach
 from django_activejob.operations.scanning import Found, scan
+
+# Of each payload, so that the largest cannot use up the time.
+CHARACTERS_SEARCHED = 100_000
 
 _TYPED = re.compile(r"(\w+\.\w+)[\s/:#]+(\S.*)")
 
@@ -68,6 +71,7 @@ class Subject(NamedTuple):
 
 
 def jobs_about(subject: Subject, lists: Sequence[QuerySet], condition: Q, reach: Reach) -> Found:
+    lists = [each.alias(opening=Left("payload", CHARACTERS_SEARCHED)) for each in lists]
     found = scan(lists, condition & _may_mention(subject), reach, number=Length("payload"))
     fitting = max(sum(total <= wire.MAX_BYTES for total in accumulate(found.rows.values())), 1)
     opened = list(islice(found.rows, min(fitting, MOST_PARAMETERS)))
@@ -82,9 +86,9 @@ def _may_mention(subject: Subject) -> Q:
     names = {name for each in subject.models() for name in (name_of_model(each), each._meta.label)}
     endings = ['"', "?"] if len(settings.DATABASES) > 1 else ['"']
     starts = (json.dumps(f"/{name}/{subject.key}")[1:-1] for name in sorted(names))
-    any_form = (Q(payload__contains=start + end) for start in starts for end in endings)
+    any_form = (Q(opening__contains=start + end) for start in starts for end in endings)
     # The first test spares most rows the others.
-    return Q(payload__contains=f"/{subject.key}") & reduce(or_, any_form)
+    return Q(opening__contains=f"/{subject.key}") & reduce(or_, any_form)
 
 
 def _has_as_an_argument(text: str, subject: Subject) -> bool:

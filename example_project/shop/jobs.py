@@ -61,7 +61,5 @@ class AskForReview(OrderJob):
 class Engrave(OrderJob):
     """It is slow. Start it from the admin's list of orders, and cancel it on the Workers page."""
 
-    timeout = timedelta(minutes=10)
-
     def perform(self, order: Order) -> None:
         time.sleep(300)

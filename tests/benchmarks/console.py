@@ -151,8 +151,8 @@ def measure(project):
     ]
     perform_all_later(largest)
     JobRecord.objects.filter(queue_name="large").update(state="failed", finished_at=clock.now())
-    lists = [LIST, f"{LIST}?state=failed"]
-    yield f"A list headed by {LARGEST_JOBS} jobs of 5 MB", slowest(client, lists)
+    lists = [LIST, f"{LIST}?state=failed", *PAGES["Search for a record"]]
+    yield f"A list or search that meets {LARGEST_JOBS} jobs of 5 MB", slowest(client, lists)
     yield "The page of one of those", slowest(client, [page_url(largest[0])])
 
 
