@@ -22,10 +22,11 @@ from django_activejob.core import payloads
 from django_activejob.core.alarms import alarm_clock
 from django_activejob.core.brakes import Brake
 from django_activejob.core.job import ApplicationJob
+from django_activejob.core.queues import is_among
 from django_activejob.models.base import job_connection
 from django_activejob.processes import process_name
 
-PAUSES_TRUSTED_FOR = 0.5
+PAUSES_TRUSTED_FOR = REPORT_EVERY + 0.3  # So that no job waits for a read while rounds are done.
 
 
 class Attendant:
@@ -43,21 +44,20 @@ class Attendant:
         self._working = threading.Lock()
         atexit.register(self.finish)
 
-    def paused_queues(self) -> instructions.Paused:
+    def is_paused(self, queue: str) -> bool:
         """As last known, if the database is down. A job with no row can do without it."""
-        if time.monotonic() >= self._trusted_until:
+        if time.monotonic() >= self._trusted_until or is_among(queue, self._paused):
             with suppress(db.Error):
-                self._paused = with_a_second_try(instructions.read).paused
+                with_a_second_try(self._read_instructions)
             self._trusted_until = time.monotonic() + PAUSES_TRUSTED_FOR
-        return self._paused
+        return is_among(queue, self._paused)
 
     @contextmanager
     def attending(self, job: ApplicationJob, brake: Brake) -> Iterator[None]:
         self._running[brake] = job, time.time()
         self._wake()
         try:
-            with brake.fitted():
-                yield
+            yield
         finally:
             del self._running[brake]
             self._wake()
@@ -73,6 +73,12 @@ class Attendant:
     def _has_work(self) -> bool:
         is_at_home = (os.getpid(), database_names()) == (self._pid, self._databases)
         return is_at_home and bool(self._running or self._reporter.reported or self.tally.has_any)
+
+    def _read_instructions(self) -> instructions.Standing:
+        trusted_until = time.monotonic() + PAUSES_TRUSTED_FOR
+        standing = instructions.read()
+        self._paused, self._trusted_until = standing.paused, trusted_until
+        return standing
 
     def _wake(self) -> None:
         if not self._is_awake and self._has_work and not _is_in_memory():
@@ -99,7 +105,7 @@ class Attendant:
             for job, began in running.values()
         ]
         self._reporter.report(runs)
-        cancelled = instructions.read().cancelled if runs else ()
+        cancelled = self._read_instructions().cancelled
         for run, (brake, (job, _)) in zip(runs, running.items()):
             if run.job.job_id in cancelled:
                 brake.pull(job)

@@ -14,7 +14,6 @@ from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
 from django_activejob.core import clock, events, locale, payloads, receiving
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
-from django_activejob.core.queues import is_among
 from django_activejob.errors import MalformedJob
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection
@@ -30,7 +29,7 @@ def execute(data: Any, write: Callable[[Callable[[], Any]], Any] = lambda step: 
     """``ApplicationJob.execute``. Each step that writes the job's row is passed to ``write``."""
     job = receiving.receive(data, overrides={})
     payload, host = payloads.of(job), attendant()
-    if is_among(payload["queue_name"], host.paused_queues()) and not _is_malformed(job):
+    if host.is_paused(payload["queue_name"]) and not _is_malformed(job):
         write(lambda: _keep_until_resumed(payload))
         return
     runner = delivery.Runner.for_this_thread(ThreadConnections(), host.tally)

@@ -1,10 +1,12 @@
 """Raise JobCancelled in a job that a person has cancelled, as a timeout would be raised."""
+import os
 import signal
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import cache
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Callable
 
 from django_activejob.core.execution import perform_with_callbacks
 from django_activejob.core.interrupts import (
@@ -29,21 +31,16 @@ class Brake:
     ``unblock`` is as for a ``TimeLimit``.
     """
 
+    _signalled: "Brake | None" = None
+
     def __init__(self, unblock: Callable[[float], None]) -> None:
         self.job: "ApplicationJob | None" = None  # While it may be interrupted.
         self._unblock = unblock
         self._thread_id = threading.get_ident()
         self._signal = _SIGNAL if threading.current_thread() is threading.main_thread() else None
         self._interrupted: "ApplicationJob | None" = None
-
-    @contextmanager
-    def fitted(self) -> Iterator[None]:
-        previous = self._signal and signal.signal(self._signal, self._on_signal)
-        try:
-            yield
-        finally:
-            if self._signal:
-                signal.signal(self._signal, previous or signal.SIG_DFL)
+        if self._signal:
+            _listen(self._signal, os.getpid())
 
     def perform(self, job: "ApplicationJob") -> Any:
         try:
@@ -70,6 +67,7 @@ class Brake:
         while self._is_to_be_interrupted(job):
             raised_at = time.monotonic()
             if self._signal:
+                Brake._signalled = self
                 signal.pthread_kill(self._thread_id, self._signal)
                 self._unblock(raised_at)
                 pause = min(pause * 2, LONGEST_PAUSE)
@@ -78,7 +76,7 @@ class Brake:
                 self._unblock(raised_at)
             time.sleep(pause)
 
-    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+    def _on_signal(self, frame: FrameType | None) -> None:
         job = self.job
         if job and self._is_to_be_interrupted(job) and not (frame and is_fragile(frame)):
             self._interrupted = job
@@ -86,3 +84,9 @@ class Brake:
 
     def _is_to_be_interrupted(self, job: "ApplicationJob") -> bool:
         return self.job is job and job._is_cancelled and self._interrupted is not job
+
+
+@cache
+def _listen(number: int, pid: int) -> None:
+    """Once in each process, since setting a handler takes as long as a quick job."""
+    signal.signal(number, lambda _, frame: Brake._signalled and Brake._signalled._on_signal(frame))

@@ -47,7 +47,7 @@ class WorkerProcess:
         self._pulse()
         self._lookout.start()
         Routine("pulse", Chore(self._pulse, PULSE_EVERY)).start()
-        first, *others = (partial(self._take_a_seat, seat) for seat in self._post.seats)
+        first, *others = (partial(self._run_jobs, seat) for seat in self._post.seats)
         duties = [self._keep_the_books, *others]
         threads = [threading.Thread(target=self._carry_out, args=[duty]) for duty in duties]
         for thread in threads:
@@ -104,14 +104,10 @@ class WorkerProcess:
         self._clerk.work()
         self._tally.flush()
 
-    def _take_a_seat(self, seat: Seat) -> None:
+    def _run_jobs(self, seat: Seat) -> None:
         note_deadline = partial(setattr, seat, "deadline")
         runner = Runner.for_this_thread(self._watched_connections(), self._tally, note_deadline)
         self._brakes.append((seat, runner.brake))
-        with runner.brake.fitted():
-            self._run_jobs(seat, runner)
-
-    def _run_jobs(self, seat: Seat, runner: Runner) -> None:
         most_memory = self._post.plan.max_memory
         while (offer := self._clerk.next_claim()) is not None:
             claim, claimed_at = offer
