@@ -47,8 +47,11 @@ class Attendant:
     def is_paused(self, queue: str) -> bool:
         """As last known, if the database is down. A job with no row can do without it."""
         if time.monotonic() >= self._trusted_until or is_among(queue, self._paused):
+            was_connected = job_connection().connection is not None
             with suppress(db.Error):
                 with_a_second_try(self._read_instructions)
+                if not (was_connected or is_among(queue, self._paused)):
+                    job_connection().close()  # An open one is checked before each job.
             self._trusted_until = time.monotonic() + PAUSES_TRUSTED_FOR
         return is_among(queue, self._paused)
 

@@ -89,4 +89,9 @@ class Brake:
 @cache
 def _listen(number: int, pid: int) -> None:
     """Once in each process, since setting a handler takes as long as a quick job."""
-    signal.signal(number, lambda _, frame: Brake._signalled and Brake._signalled._on_signal(frame))
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if Brake._signalled:
+            Brake._signalled._on_signal(frame)
+
+    signal.signal(number, handle)

@@ -1,14 +1,17 @@
 """Run one of our jobs inside an unchanged ``rqworker``."""
+import os
 import threading
 from contextlib import suppress
 from typing import Any
 
+from django import db
 from redis import RedisError
 from rq import get_current_job
 
 from django_activejob.adapters import consuming
 from django_activejob.adapters.attendant import attendant
 from django_activejob.adapters.rq.sending import PAYLOAD
+from django_activejob.models.base import job_connection
 
 # Longer than the 30 s after which a forking worker renews the mark itself.
 STARTED_MARK_LASTS = 90
@@ -18,11 +21,16 @@ def perform_current_job() -> None:
     job, has_ended = get_current_job(), threading.Event()
     payload = job.connection.hget(job.key, PAYLOAD)
     threading.Thread(target=_keep_marked, args=[job, has_ended], daemon=True).start()
+    is_a_work_horse = os.environ.get("RQ_JOB_ID") == job.id  # Such a process ends with its job.
+    if is_a_work_horse:
+        with suppress(db.Error):  # Or the pauses, the job and its count might each open one.
+            job_connection().ensure_connection()
     try:
         consuming.execute(payload, consuming.patiently)
     finally:
         has_ended.set()
-        attendant().finish()  # A work horse ends with its job.
+        if is_a_work_horse:
+            attendant().finish()
 
 
 def _keep_marked(job: Any, has_ended: threading.Event) -> None:
