@@ -5,7 +5,6 @@ import sys
 
 import pytest
 from selenium.common.exceptions import WebDriverException
-from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.select import Select
@@ -111,7 +110,6 @@ class Operator:
 
     def wait_for(self, words, selector="#content"):
         """With no reloading, so the page has to refresh itself."""
-        ActionChains(self.browser).move_to_element(self.find("#site-name")).perform()
         waiting = WebDriverWait(self.browser, 30, 0.05, [WebDriverException])
         waiting.until(lambda browser: words in " ".join(self.find(selector).text.split()))
 

@@ -49,7 +49,7 @@ class Staff:
         overseer = Overseer(backend, children)
         self._read = Chore(overseer.read_instructions, READ_EVERY)
         self._look_in = Chore(overseer.look_in, REPORT_EVERY)
-        self._heart = Routine("heartbeat", self._read, self._beat, prepare=prepare)
+        self._heart = Routine("heartbeat", self._beat, self._read, prepare=prepare)
         chores = [self._look_in, self._recover, relieve, self._prune]
         chores.append(Chore(self.consumer_place.look, period))
         self._keeper = Routine("housekeeping", *chores, prepare=prepare)

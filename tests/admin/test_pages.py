@@ -1,9 +1,11 @@
 """The pages that sum things up, and what holds for all pages."""
 import re
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from django.db import connections
+from django.db import connection, connections
 from django.utils import timezone, translation
 from freezegun import freeze_time
 
@@ -187,8 +189,8 @@ def test_numbers_in_markup_do_not_follow_the_language(project, settings):
 
 def test_it_works_on_a_custom_site_without_use_tz_and_with_the_tables_elsewhere(any_project):
     any_project.configure(USE_TZ=False, ACTIVEJOB={"DATABASE": "other"})
-    for connection in connections.all():
-        connection.settings_dict["ATOMIC_REQUESTS"] = True
+    for each in connections.all():
+        each.settings_dict["ATOMIC_REQUESTS"] = True
     job, client = executed(Raise("boom", order := Order.objects.create())), superuser()
     Noop.perform_later()
     url, *summaries = (each.replace("/admin/", "/custom/") for each in (page_url(job), *SUMMARIES))
@@ -201,6 +203,17 @@ def test_it_works_on_a_custom_site_without_use_tz_and_with_the_tables_elsewhere(
     assert re.search(r"boom 1 \d+ seconds? ago .* default 1 [\d.]+ m?s No worker", overview)
     client.post(url, {"action": "retry"})
     assert record_of(job).state == "queued"
+
+
+def test_on_sqlite_the_pages_open_while_a_job_holds_the_write_lock(project):
+    job, client = executed(Raise()), superuser()
+    connection.settings_dict["ATOMIC_REQUESTS"] = True
+    connection.cursor().execute("PRAGMA busy_timeout = 0")
+
+    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
+        other.execute("BEGIN IMMEDIATE")
+        urls = (LIST, page_url(job), "/metrics/", *SUMMARIES)
+        assert {client.get(url).status_code for url in urls} == {200}
 
 
 def test_jobs_and_the_command_work_without_the_admin_installed(project):

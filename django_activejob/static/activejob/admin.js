@@ -2,10 +2,14 @@
 {
   const currentPage = () => document.getElementById("activejob-page");
 
+  const AIMING_TAKES = 3000;
+  let pointerMovedAt = -Infinity;
+
   // Changing the page under someone who is typing, copying or about to click would undo their work.
-  const isInUse = (page) =>
-    page.querySelector("input:focus, button:focus-visible, a:focus-visible, button:hover") !== null ||
-    !document.getSelection().isCollapsed;
+  function isInUse(page) {
+    const isAiming = performance.now() < pointerMovedAt + AIMING_TAKES && page.querySelector("button:hover");
+    return isAiming || page.querySelector(":focus-visible") || !document.getSelection().isCollapsed;
+  }
 
   async function refresh() {
     const response = await fetch(location.href, { headers: { "X-Refresh": "yes" } });
@@ -33,6 +37,7 @@
     }
   }
 
+  document.addEventListener("pointermove", () => (pointerMovedAt = performance.now()));
   document.addEventListener("change", ({ target }) => {
     if (target.dataset.toggles) {
       document.getElementsByName(target.dataset.toggles).forEach((box) => (box.checked = target.checked));
