@@ -7,7 +7,7 @@ import atexit
 import os
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import Iterator
 
@@ -23,6 +23,7 @@ from django_activejob.core.alarms import alarm_clock
 from django_activejob.core.brakes import Brake
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.queues import is_among
+from django_activejob.core.transactions import is_in_transaction
 from django_activejob.models.base import job_connection
 from django_activejob.processes import process_name
 
@@ -40,18 +41,22 @@ class Attendant:
         self._running: dict[Brake, tuple[ApplicationJob, float]] = {}
         self._reporter = RunReporter()
         self._paused, self._trusted_until = instructions.NONE_PAUSED, 0.0
-        self._is_awake = False
+        self._is_awake = self._is_shut_out = False
         self._working = threading.Lock()
         atexit.register(self.finish)
 
     def is_paused(self, queue: str) -> bool:
         """As last known, if the database is down. A job with no row can do without it."""
-        if time.monotonic() >= self._trusted_until or is_among(queue, self._paused):
-            was_connected = job_connection().connection is not None
-            with suppress(db.Error):
+        connection = job_connection()
+        if is_in_transaction(connection):
+            with self._in_passing():
+                self._read_instructions()
+        elif time.monotonic() >= self._trusted_until or is_among(queue, self._paused):
+            was_connected = connection.connection is not None
+            with self._in_passing():
                 with_a_second_try(self._read_instructions)
                 if not (was_connected or is_among(queue, self._paused)):
-                    job_connection().close()  # An open one is checked before each job.
+                    connection.close()  # An open one is checked before each job.
             self._trusted_until = time.monotonic() + PAUSES_TRUSTED_FOR
         return is_among(queue, self._paused)
 
@@ -67,37 +72,45 @@ class Attendant:
 
     def finish(self) -> None:
         """For a process that is about to end."""
-        if self._has_work and not _is_in_memory():
-            with self._working, suppress(db.Error):
+        if self._has_work and _may_work_aside():
+            with self._working, self._in_passing():
                 self.tally.flush()
                 self._reporter.report([])
 
     @property
     def _has_work(self) -> bool:
-        is_at_home = (os.getpid(), database_names()) == (self._pid, self._databases)
-        return is_at_home and bool(self._running or self._reporter.reported or self.tally.has_any)
+        if self._is_shut_out or (os.getpid(), database_names()) != (self._pid, self._databases):
+            return False
+        return bool(self._running or self._reporter.reported or self.tally.has_any)
+
+    @contextmanager
+    def _in_passing(self) -> Iterator[None]:
+        try:
+            yield
+        except db.Error:
+            pass
+        except (AssertionError, RuntimeError):  # From Django or pytest, in a test with no database.
+            self._is_shut_out = True
 
     def _read_instructions(self) -> instructions.Standing:
         trusted_until = time.monotonic() + PAUSES_TRUSTED_FOR
         standing = instructions.read()
-        self._paused, self._trusted_until = standing.paused, trusted_until
+        self._paused, self._trusted_until, self._is_shut_out = standing.paused, trusted_until, False
         return standing
 
     def _wake(self) -> None:
-        if not self._is_awake and self._has_work and not _is_in_memory():
+        if not self._is_awake and self._has_work and _may_work_aside():
             self._is_awake = True
             alarm_clock().set(self._do_the_rounds, time.monotonic() + REPORT_EVERY)
 
     def _do_the_rounds(self) -> None:
         """On a thread of its own, which keeps no connection open in between."""
         try:
-            with self._working, suppress(db.Error):
+            with self._working, self._in_passing(), closing(job_connection()):
                 if self._has_work:
-                    self.tally.flush_if_due()
                     self._report_and_cancel()
+                    self.tally.flush_if_due()
         finally:
-            with suppress(db.Error):
-                job_connection().close()
             self._is_awake = False
             self._wake()
 
@@ -112,6 +125,8 @@ class Attendant:
         for run, (brake, (job, _)) in zip(runs, running.items()):
             if run.job.job_id in cancelled:
                 brake.pull(job)
+        if cancelled:
+            instructions.settle_cancellations()
 
 
 def attendant() -> Attendant:
@@ -123,7 +138,8 @@ def _attendant_of(pid: int, databases: tuple[str, ...]) -> Attendant:
     return Attendant(databases)
 
 
-def _is_in_memory() -> bool:
-    """A second thread would get in the way of the first there, and no admin could see it."""
+def _may_work_aside() -> bool:
+    """Not beside a test's transaction, nor in memory, where a second thread gets in the way."""
     connection = job_connection()
-    return connection.vendor == "sqlite" and connection.is_in_memory_db()
+    is_in_memory = connection.vendor == "sqlite" and connection.is_in_memory_db()
+    return not (is_in_memory or is_in_transaction(connection))

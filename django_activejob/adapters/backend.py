@@ -71,7 +71,7 @@ class Backend:
         return recovered == len(self.sources)
 
     def count_suspects(self) -> int:
-        return recovery.suspects_by_queue(self.patterns).total()
+        return recovery.suspects_for(self.patterns).count()
 
 
 class Queue:

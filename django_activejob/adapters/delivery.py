@@ -23,11 +23,17 @@ class Runner(NamedTuple):
     brake: Brake
     tally: Tally
     # Told when the job's timeout runs out, and told infinity once the job has stopped.
-    note_deadline: Callable[[float], None] = lambda deadline: None
+    note_deadline: Callable[[float], None]
 
     @classmethod
-    def for_this_thread(cls, connections: ThreadConnections, *rest: Any) -> "Runner":
-        return cls(connections, Brake(connections.cancel_queries), *rest)
+    def for_this_thread(
+        cls,
+        connections: ThreadConnections,
+        tally: Tally,
+        note_deadline: Callable[[float], None] = lambda deadline: None,
+        note_stop: Callable[[], None] = lambda: None,
+    ) -> "Runner":
+        return cls(connections, Brake(connections.cancel_queries, note_stop), tally, note_deadline)
 
 
 def run(job: ApplicationJob, store: Store, runner: Runner) -> Outcome | None:
@@ -49,6 +55,7 @@ def run_unless(
     """With a verdict, the job's handlers deal with the end of a run whose process is gone."""
     if verdict is None or job._load_error:
         return run(job, store, runner)
+    runner.brake.note_stop()
     runner.connections.before_job()
     try:
         return runner.tally.note(execution.conclude(job, verdict))

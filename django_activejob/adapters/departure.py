@@ -8,7 +8,7 @@ class Departure(NamedTuple):
     worker: int
     has_crashed: bool
     running: frozenset[int] = frozenset()
-    timed_out: frozenset[int] = frozenset()
+    timed_out: frozenset[int] = frozenset()  # Or cancelled.
 
     def involved(self, held: AbstractSet[int]) -> AbstractSet[int]:
         """Those that may have killed it. With no word of which were running, any may have."""

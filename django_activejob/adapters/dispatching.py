@@ -51,6 +51,7 @@ def queue_due_jobs() -> int:
     """Returns how many it found, which is ROWS_PER_PASS when there may be more."""
     in_order = JobRecord.objects.filter(is_due()).order_by("state", "finished_at", "scheduled_at")
     if pks := [pk for [pk] in along_index(in_order.values_list("pk")[:ROWS_PER_PASS])]:
+        instructions.settle_cancellations()  # A job may have failed before it could be stopped.
         with locked(JobRecord, pks, is_due()) as rows:
             rows.update(state=State.QUEUED)
         if any(map(runs_from_rows, adapters_in_use())):

@@ -49,9 +49,8 @@ def settle_cancellations() -> None:
 
 def _is_between_runs() -> Q:
     """But for one whose process was killed, which a worker ends, so that its callbacks run."""
-    is_being_sent = Q(worker=JobRecord.UNSENT, leased_until__gt=clock.now())
-    is_waiting = Q(state=State.RETRYING, finished_at=None) | Q(state=State.QUEUED) & ~is_being_sent
-    return is_waiting | Q(state=State.FAILED)
+    is_queued = Q(state=State.QUEUED) & ~JobRecord.is_being_sent()
+    return is_queued | Q(state=State.RETRYING, finished_at=None) | Q(state=State.FAILED)
 
 
 def _has_lapsed(instruction: Instruction) -> bool:

@@ -9,7 +9,7 @@ from django import db
 from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.core.events import logger
 from django_activejob.core.outcome import Outcome, State
-from django_activejob.models import RunCount, bulk
+from django_activejob.models import RunCount, bulk, sqlite
 from django_activejob.models.base import job_connection
 from django_activejob.models.run_count import ALL_SERIES, BANDS, KEY
 from django_activejob.text import in_one_line
@@ -37,11 +37,12 @@ class Tally:
 
     def flush_if_due(self) -> None:
         if time.monotonic() >= self._flush_from:
-            self.flush()
+            with sqlite.without_waiting(job_connection()):
+                self.flush()
+            self._flush_from = time.monotonic() + FLUSH_EVERY
 
     def flush(self) -> None:
         """It never raises, since no job should wait for a chart."""
-        self._flush_from = time.monotonic() + FLUSH_EVERY
         self._sum_up()
         try:
             # In one order, so that two processes cannot deadlock.

@@ -27,17 +27,26 @@ class Action(NamedTuple):
     rule: Any
 
 
+_RETRY_RULE = _(
+    "Only failed, discarded, retrying and scheduled jobs can be retried, "
+    "and not if they have run again since the page was opened."
+)
 ACTIONS = {
     "retry": Action(
+        ngettext_lazy("Retry %(count)s job now?", "Retry %(count)s jobs now?", "n"),
+        ngettext_lazy(
+            "%(count)s job was queued for a retry.", "%(count)s jobs were queued for a retry.", "n"
+        ),
+        _("Retried."),
+        _RETRY_RULE,
+    ),
+    "run": Action(  # The same, in words that fit a job which is yet to run.
         ngettext_lazy("Run %(count)s job now?", "Run %(count)s jobs now?", "n"),
         ngettext_lazy(
             "%(count)s job was queued to run now.", "%(count)s jobs were queued to run now.", "n"
         ),
         _("Queued to run now."),
-        _(
-            "Only failed, discarded, retrying and scheduled jobs can be retried, "
-            "and not if they have run again since the page was opened."
-        ),
+        _RETRY_RULE,
     ),
     "discard": Action(
         ngettext_lazy("Discard %(count)s job?", "Discard %(count)s jobs?", "n"),
@@ -51,7 +60,7 @@ ACTIONS = {
             "%(count)s job is being cancelled.", "%(count)s jobs are being cancelled.", "n"
         ),
         _("Cancelled."),
-        _("Only running jobs can be cancelled, and only once."),
+        _("Only running jobs can be cancelled."),
     ),
 }
 
@@ -68,7 +77,7 @@ class Acting:
         self._page, self._request, self._sent = page, page.request, page.request.POST
         self._name, self._by = self._sent.get("action", ""), page.request.user.get_username()
         if self._name not in ACTIONS:
-            raise BadRequest("The action must be retry, discard or cancel.")
+            raise BadRequest("The action must be retry, run, discard or cancel.")
         self._action = ACTIONS[self._name]
 
     def on_jobs(self, typed_ids: list[str]) -> HttpResponse:
@@ -110,7 +119,7 @@ class Acting:
         """Each with its class."""
         if self._name == "cancel":
             return operations.cancellable(job_ids)
-        may = operations.can_retry if self._name == "retry" else operations.can_discard
+        may = operations.can_discard if self._name == "discard" else operations.can_retry
         records = JobRecord.objects.filter(job_id__in=job_ids).defer("payload", "encoded_result")
         return {str(record.job_id): record.job_class for record in records if may(record)}
 
@@ -120,9 +129,9 @@ class Acting:
         return bool(self._change(JobRecord.objects.filter(job_id=job_id)))
 
     def _change(self, records: QuerySet) -> int:
-        keys = re.fullmatch("([0-9]{1,18})-([0-9]{1,18})", self._sent.get("seen", ""))
-        seen = operations.Mark(int(keys[1]), int(keys[2])) if keys else None
-        change = operations.retry if self._name == "retry" else operations.discard
+        keys = re.fullmatch("([0-9]{1,18})-([0-9]{1,18})-([0-9]{1,16})", self._sent.get("seen", ""))
+        seen = operations.Mark(*map(int, keys.groups())) if keys else None
+        change = operations.discard if self._name == "discard" else operations.retry
         return change(records, self._by, seen)
 
     def _ask(self, jobs: int, fields: Iterable[tuple[str, str]], **shown: Any) -> HttpResponse:
@@ -138,7 +147,7 @@ class Acting:
         return TemplateResponse(self._request, "admin/activejob/confirm.html", context)
 
     def _report(self, changed: int) -> HttpResponse:
-        nothing = f"{gettext('Nothing was changed.')} {self._action.rule}"
+        nothing = gettext("Nothing was changed. %s") % self._action.rule
         self._page.say(_about(self._action.done, changed) if changed else nothing, bool(changed))
         return self._page.go_back()
 

@@ -1,10 +1,12 @@
 """An admin action that enqueues a job for each selected record."""
+import re
 from itertools import islice
 from typing import Any, Callable
 
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.models import LogEntry
+from django.contrib.auth import get_user_model
 from django.db import router, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -19,7 +21,7 @@ from django_activejob.admin import history
 from django_activejob.core.configured import ConfiguredJob
 from django_activejob.core.enqueuing import JOBS_PER_BATCH, perform_all_later
 from django_activejob.core.job import ApplicationJob
-from django_activejob.errors import ActiveJobError, InvalidOption
+from django_activejob.errors import ActiveJobError, EnqueueError, InvalidOption
 from django_activejob.templatetags.activejob import count
 from django_activejob.text import quoted
 
@@ -44,14 +46,14 @@ def enqueue_action(job: Any, description: Any = None) -> Callable[..., Any]:
         try:
             done = _enqueue(job, request, records)
         except ActiveJobError as error:
-            text = f"{gettext('Nothing was enqueued.')} {error}"
-            model_admin.message_user(request, text, messages.ERROR)
+            text, level = gettext("Nothing was enqueued. %s") % error, messages.ERROR
         else:
             text = ngettext(
                 "Enqueued %(count)s %(job)s job.", "Enqueued %(count)s %(job)s jobs.", done
             )
+            text %= {"count": count(done), "job": name}
             level = messages.SUCCESS if done else messages.WARNING
-            model_admin.message_user(request, text % {"count": count(done), "job": name}, level)
+        model_admin.message_user(request, text, level)
         return None
 
     # Two actions for one class need two names, which must be the same in every process.
@@ -67,6 +69,7 @@ def _enqueue(job: ConfiguredJob, request: HttpRequest, records: QuerySet) -> int
     done, remaining = 0, records.iterator()
     message = gettext("Enqueued %s.") % job.job_class.job_name
     with transaction.atomic(using=router.db_for_write(LogEntry)):
+        _refuse_a_second_click(request, message)
         while batch := list(islice(remaining, JOBS_PER_BATCH)):
             jobs = [job._build((record,), {}) for record in batch]
             done += perform_all_later(jobs)
@@ -75,18 +78,42 @@ def _enqueue(job: ConfiguredJob, request: HttpRequest, records: QuerySet) -> int
     return done
 
 
+def _refuse_a_second_click(request: HttpRequest, message: str) -> None:
+    if re.fullmatch("[0-9]{1,18}", seen := request.POST.get("seen", "")):
+        # Waits for the first, if that is still at work.
+        list(get_user_model()._base_manager.select_for_update().filter(pk=request.user.pk))
+        since = LogEntry.objects.filter(pk__gt=seen, user=request.user)
+        if since.filter(change_message=message).exists():
+            raise EnqueueError(
+                gettext("You have done that already, since this question was asked.")
+            )
+
+
 def _ask(
     model_admin: Any, request: HttpRequest, records: QuerySet, total: int, name: str
 ) -> HttpResponse:
     question = ngettext("Enqueue %(count)s %(job)s job?", "Enqueue %(count)s %(job)s jobs?", total)
-    kept = ("action", "select_across", ACTION_CHECKBOX_NAME)
+    sent = request.POST
+    # There may be a bar of actions above the list and another below it.
+    action = {str(n): each for n, each in enumerate(sent.getlist("action"))}.get(
+        sent.get("index", "0"), ""
+    )
+    fields = [
+        ("action", action),
+        ("seen", str(LogEntry.objects.order_by("-pk").values_list("pk", flat=True).first() or 0)),
+        *(
+            (key, value)
+            for key in ("select_across", ACTION_CHECKBOX_NAME)
+            for value in sent.getlist(key)
+        ),
+    ]
     context = {
         **model_admin.admin_site.each_context(request),
         "title": question % {"count": count(total), "job": name},
         "subtitle": None,
         "opts": model_admin.opts,
         "names": [*map(str, records[:RECORDS_NAMED]), *["…"] * (total > RECORDS_NAMED)],
-        "fields": [(key, value) for key in kept for value in request.POST.getlist(key)],
+        "fields": fields,
         "back_url": request.get_full_path(),
     }
     request.current_app = model_admin.admin_site.name  # type: ignore[attr-defined]

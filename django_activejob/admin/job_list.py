@@ -67,7 +67,7 @@ class JobList(Page):
             "may_discard": self.may_change and state in (None, *operations.DISCARDABLE),
             "may_cancel": self.may_change and state in (None, State.RUNNING),
             **self._left_out(selection),
-            "problems": list(self.status.outages()),
+            "problems": [*self.status.outages(), *self.status.absence_of_workers()],
         }
 
     def post(self, request: HttpRequest) -> HttpResponse:

@@ -44,3 +44,6 @@ class JobRecordAdmin(admin.ModelAdmin):
     ) -> Any:
         view = JobPage.as_view(model_admin=self, extra_context=extra_context)
         return view(request, object_id=object_id)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
+        return self.change_view(request, object_id)  # Its timeline has that.

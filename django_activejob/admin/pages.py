@@ -87,6 +87,8 @@ class Queues(Page):
         self.say((done if has_worked else needless) % quoted(name), has_worked)
         if has_worked:
             history.note(request, done % quoted(name))
+        if action == "pause" and (doubt := operations.doubt_about(name, known)):
+            self.say(doubt, has_worked=False)
         return self.go_back()
 
 
@@ -96,7 +98,7 @@ class Workers(Page):
     def contents(self) -> dict[str, Any]:
         workers, elsewhere = _with_their_jobs(self.status)
         return {
-            "problems": [] if workers else list(self.status.problems()),
+            "problems": list(self.status.absence_of_workers()),
             "workers": workers,
             "elsewhere": elsewhere,
             "most_jobs": 1024,

@@ -2,6 +2,7 @@
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
+from django.contrib.admin.utils import unquote
 from django.db.models import Model
 from django.http import HttpRequest
 
@@ -25,11 +26,22 @@ class RelatedJobsMixin(_Base):
     It shows them to those who may view jobs, on a site that has the jobs' pages.
     """
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if admin.ModelAdmin in cls.__mro__[: cls.__mro__.index(RelatedJobsMixin)]:
+            raise TypeError(
+                f"Put RelatedJobsMixin before ModelAdmin in the bases of {cls.__name__}."
+            )
+
     def render_change_form(
         self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
     ) -> Any:
         response: Any = super().render_change_form(request, context, *args, **kwargs)
         jobs_admin, record = self.admin_site._registry.get(JobRecord), context.get("original")
+        if record is not None and request.method == "POST":  # The form may have changed its key.
+            record = self.get_object(
+                request, unquote(context["object_id"]), context.get("to_field")
+            )
         is_saved = record is not None and not record._state.adding
         if is_saved and jobs_admin and jobs_admin.has_view_or_change_permission(request):
             response.context_data.update(

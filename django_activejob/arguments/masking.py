@@ -76,8 +76,11 @@ def secrets_in(data: Any, all_secret: bool) -> Iterator[str]:
         if (text := text_of(data)) is not None:
             yield from _secrets_in_text(text, is_secret)
         elif type(data) is list:
-            pending += ((item, is_secret) for item in data)
-            pending += ((pair[1], True) for pair in map(secret_pair, data) if pair)
+            items = (
+                data if is_secret else [item for item in data if type(item) in (list, dict, str)]
+            )
+            pending += ((item, is_secret) for item in items)
+            pending += ((pair[1], True) for pair in map(secret_pair, items) if pair)
         elif type(data) is dict and wire.GLOBAL_ID in data:
             key = str(data[wire.GLOBAL_ID]).rpartition("/")[2].partition("?")[0]
             pending.append((unquote(key), is_secret))

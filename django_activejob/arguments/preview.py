@@ -1,13 +1,13 @@
 """Show encoded values to people: masked, cut to size, and without loading anything."""
 from itertools import chain
-from typing import Any, Iterable, Iterator
+from typing import Any, Collection, Iterable, Iterator
 
 from django_activejob.arguments import wire
 from django_activejob.arguments.masking import (
     MASK,
+    cut_secrets,
     entries_of,
     is_secret_key,
-    mask_urls,
     secret_pair,
     text_of,
 )
@@ -33,6 +33,7 @@ class Previewer:
     """Makes plain, JSON-ready previews of several values, which share one allowance of size."""
 
     def __init__(self, values: int, characters: int) -> None:
+        self.secrets: Collection[str] = ()  # To cut from any text.
         self._values_left = values
         self._characters = characters
 
@@ -87,7 +88,8 @@ class Previewer:
         return shown
 
     def _cut(self, text: str) -> str:
-        masked = mask_urls(text[: self._characters + _LONGEST_SECRET_IN_A_URL])
+        margin = max([_LONGEST_SECRET_IN_A_URL, *map(len, self.secrets)])
+        masked = cut_secrets(text[: self._characters + margin], self.secrets)
         return shorten(masked, self._characters)
 
 

@@ -1,20 +1,19 @@
 """Raise JobCancelled in a job that a person has cancelled, as a timeout would be raised."""
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
 from functools import cache
+from traceback import walk_stack
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Callable
 
+from asgiref.sync import SyncToAsync
+
 from django_activejob.core.execution import perform_with_callbacks
-from django_activejob.core.interrupts import (
-    BAD_MOMENT_LASTS,
-    CANCELLING_TAKES,
-    is_fragile,
-    raise_in,
-)
+from django_activejob.core.interrupts import BAD_MOMENT_LASTS, is_fragile, raise_in
 from django_activejob.errors import JobCancelled
 
 if TYPE_CHECKING:
@@ -28,12 +27,13 @@ LONGEST_PAUSE = 0.1
 class Brake:
     """Lets other threads stop the jobs of the thread that made it. Until then it costs nothing.
 
-    ``unblock`` is as for a ``TimeLimit``.
+    ``unblock`` is as for a ``TimeLimit``. ``note_stop`` is told when a cancelled job has stopped.
     """
 
     _signalled: "Brake | None" = None
 
-    def __init__(self, unblock: Callable[[float], None]) -> None:
+    def __init__(self, unblock: Callable[[float], None], note_stop: Callable[[], None]) -> None:
+        self.note_stop = note_stop
         self.job: "ApplicationJob | None" = None  # While it may be interrupted.
         self._unblock = unblock
         self._thread_id = threading.get_ident()
@@ -48,6 +48,8 @@ class Brake:
             result = perform_with_callbacks(job)
         finally:
             self.job = None
+            if job._is_cancelled:
+                self.note_stop()
         if job._is_cancelled:  # It may have caught the error, and left its work half done.
             raise JobCancelled
         return result
@@ -59,10 +61,10 @@ class Brake:
             threading.Thread(target=self._stop, args=[job], name="brake", daemon=True).start()
 
     def _stop(self, job: "ApplicationJob") -> None:
-        if cancel_coroutine := job._cancel_coroutine:
+        if (cancel_coroutine := job._cancel_coroutine) and not self._is_serving_a_coroutine():
             with suppress(RuntimeError):  # It has just ended.
                 cancel_coroutine()
-            time.sleep(CANCELLING_TAKES)
+                return
         pause = BAD_MOMENT_LASTS
         while self._is_to_be_interrupted(job):
             raised_at = time.monotonic()
@@ -75,6 +77,11 @@ class Brake:
                 self._interrupted = job
                 self._unblock(raised_at)
             time.sleep(pause)
+
+    def _is_serving_a_coroutine(self) -> bool:
+        """In a call through ``sync_to_async``, from which the error reaches the coroutine."""
+        frames = walk_stack(sys._current_frames().get(self._thread_id))
+        return any(frame.f_code is SyncToAsync.thread_handler.__code__ for frame, _ in frames)
 
     def _on_signal(self, frame: FrameType | None) -> None:
         job = self.job

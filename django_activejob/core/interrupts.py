@@ -7,8 +7,6 @@ from operator import methodcaller
 from types import CodeType, FrameType
 from typing import Callable
 
-# How long a cancelled coroutine has to end, before the thread that waits for it is interrupted.
-CANCELLING_TAKES = 0.5
 BAD_MOMENT_LASTS = 0.002
 # An error in the first two can leave a lock held. Python ignores one in the others' callbacks.
 _FRAGILE_MODULES = ("logging", "importlib._bootstrap", "weakref", "_weakrefset")

@@ -48,6 +48,9 @@ class Contents:
         return self._preview("", metadata, previewer) if metadata else None
 
     def result(self, encoded: Any, previewer: Previewer) -> Any:
+        """It may repeat an argument under any name."""
+        if not self._hides_all:
+            previewer.secrets = self.secrets()
         return self._preview("", encoded, previewer)
 
     def summary(self) -> str:

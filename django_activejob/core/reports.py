@@ -5,7 +5,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Callable, NamedTuple
 
 from django_activejob.arguments.encoding import Encoder
-from django_activejob.arguments.masking import cut_secrets, secrets_in, spellings_of
+from django_activejob.arguments.masking import cut_secrets, mask_urls, secrets_in, spellings_of
 from django_activejob.core import payloads
 from django_activejob.core.privacy import Contents
 from django_activejob.errors import ActiveJobError
@@ -42,7 +42,9 @@ class Reporter:
             text += self._traceback(handler_error, error)
         if len(text) > LONGEST_TRACEBACK:
             text = f"{text[:LONGEST_TRACEBACK // 2]}\n…\n{text[-LONGEST_TRACEBACK // 2:]}"
-        return Report(shorten(one_line(class_path(type(error))), 190), message, printable(text))
+        return Report(
+            shorten(one_line(class_path(type(error))), 190), message, printable(mask_urls(text))
+        )
 
     def message(self, error: BaseException) -> str:
         if not self._knows_secrets:

@@ -12,13 +12,11 @@ from asgiref.sync import async_to_sync
 from django import db
 
 from django_activejob.core.alarms import alarm_clock
-from django_activejob.core.interrupts import (
-    BAD_MOMENT_LASTS,
-    CANCELLING_TAKES,
-    is_fragile,
-    raise_in,
-)
+from django_activejob.core.interrupts import BAD_MOMENT_LASTS, is_fragile, raise_in
 from django_activejob.errors import JobTimeout
+
+# How long a cancelled coroutine has to end, before the thread that waits for it is interrupted.
+CANCELLING_TAKES = 0.5
 
 _current_limit: ContextVar["TimeLimit | None"] = ContextVar("job time limit", default=None)
 

@@ -62,7 +62,8 @@ def in_full(record: JobRecord) -> Data:
 
 def health_lines(data: Data) -> Iterator[str]:
     processes = counted(data["fetching_processes"], "process", "processes")
-    yield f"{'Healthy' if data['healthy'] else 'Unhealthy'}: {processes} fetching on this host."
+    yield f"Healthy: {processes} fetching on this host." if data["healthy"] else "Unhealthy."
+    yield from filter(None, [data["warning"]])
 
 
 def list_lines(jobs: Sequence[Data]) -> Iterator[str]:
@@ -86,7 +87,7 @@ def job_lines(job: Data) -> Iterator[str]:
     shown = {**job, "state": _state_of(job)}
     facts = [(name, shown[name]) for name in (*_SUMMARY_FIELDS[:-2], "locale", "timezone")]
     facts.append(("enqueued_by", " ".join((job["enqueued_by"] or {}).values())))
-    facts.append(("error", error_of(job)))
+    facts.append(("error", ": ".join(filter(None, [job["error_class"], job["error_message"]]))))
     facts += [
         (name, as_text(job[name]))
         for name in ("progress", "metadata", "result")
@@ -122,4 +123,6 @@ def _state_of(job: Data) -> str:
 
 
 def error_of(job: Data) -> str:
-    return ": ".join(filter(None, [job["error_class"].rpartition(".")[2], job["error_message"]]))
+    return ": ".join(
+        filter(None, [shorten(job["error_class"].rpartition(".")[2], 35), job["error_message"]])
+    )

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from django_activejob.arguments.decoding import decode
+from django_activejob.core import clock
 from django_activejob.core.outcome import State
 from django_activejob.models.base import JobTableManager
 from django_activejob.models.fields import (
@@ -91,6 +92,11 @@ class JobRecord(models.Model):
 
     def __str__(self) -> str:
         return f"{self.job_class} {self.job_id}"
+
+    @classmethod
+    def is_being_sent(cls) -> Q:
+        """The message that is on its way may not look at the row."""
+        return Q(worker=cls.UNSENT, leased_until__gt=clock.now())
 
     @property
     def result(self) -> Any:

@@ -1,7 +1,7 @@
 """Let a web process and several workers share one SQLite file without "database is locked"."""
 import time
-from contextlib import suppress
-from typing import Any, Callable
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError
@@ -27,7 +27,8 @@ def prepare_connection(connection: Any, **kwargs: Any) -> None:
 def _share_between_processes(connection: Any) -> None:
     # On the driver's connection, so that a test's count of queries does not include these.
     execute = connection.connection.execute
-    if "timeout" not in connection.settings_dict["OPTIONS"]:
+    is_eager = _retry_while_locked in connection.execute_wrappers  # Either receiver may be first.
+    if not is_eager and "timeout" not in connection.settings_dict["OPTIONS"]:
         execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_MS}")
     # The mode is stored in the file. One that is read-only or busy can do without it for now.
     with suppress(OperationalError), connection.wrap_database_errors:
@@ -71,6 +72,17 @@ def wait_eagerly(connection: Any) -> None:
     connection.connection.execute("PRAGMA busy_timeout = 10")
     if _retry_while_locked not in connection.execute_wrappers:
         connection.execute_wrappers.append(_retry_while_locked)
+
+
+@contextmanager
+def without_waiting(connection: Any) -> Iterator[None]:
+    """On a connection that waits eagerly, for a write that can as well be tried again later."""
+    wrappers = connection.execute_wrappers
+    connection.execute_wrappers = [each for each in wrappers if each is not _retry_while_locked]
+    try:
+        yield
+    finally:
+        connection.execute_wrappers = wrappers
 
 
 def _retry_while_locked(execute: Callable[..., Any], *statement: Any) -> Any:

@@ -16,6 +16,7 @@ from django_activejob.models.locking import NO_SORTING
 
 # Rows and seconds. If a window takes longer, the next is tried.
 Reach = Sequence[tuple[int, float]]
+NO_LIMIT = 3600.0
 
 
 class Window(NamedTuple):
@@ -46,7 +47,7 @@ def count_up_to(most: int, *groups: QuerySet) -> list[int]:
     return list(fetch(f"SELECT {counts}", [each for _, some in tables for each in some])[0])
 
 
-def fetch(statement: str, parameters: Sequence[Any], seconds: float = 3600) -> list[Any]:
+def fetch(statement: str, parameters: Sequence[Any], seconds: float = NO_LIMIT) -> list[Any]:
     """Raises OperationalError once the time is up."""
     connection = job_connection()
     with connection.cursor() as cursor, _LIMITS[connection.vendor](cursor, seconds) as opening:

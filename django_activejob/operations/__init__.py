@@ -27,7 +27,14 @@ from django_activejob.operations.finding import (
 )
 from django_activejob.operations.health import health
 from django_activejob.operations.job_classes import job_classes
-from django_activejob.operations.pausing import pause, pauses, queue_named, resume
+from django_activejob.operations.pausing import (
+    doubt_about,
+    nearest_to,
+    pause,
+    pauses,
+    queue_named,
+    resume,
+)
 from django_activejob.operations.running import cancel, cancellable, cancelled_jobs, live_workers
 from django_activejob.operations.scanning import FAR, NEAR, Found
 from django_activejob.operations.statistics import PERIODS, runs_ever, runs_over
@@ -56,6 +63,7 @@ __all__ = [
     "counts_by_state",
     "details_of",
     "discard",
+    "doubt_about",
     "find",
     "health",
     "in_useful_order",
@@ -63,6 +71,7 @@ __all__ = [
     "job_id_in",
     "live_workers",
     "matching",
+    "nearest_to",
     "pause",
     "pauses",
     "queue_named",

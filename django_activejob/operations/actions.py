@@ -1,5 +1,7 @@
 """Retry and discard. Each is a compare-and-set on the row, and neither reads a payload."""
+import time
 from collections import defaultdict
+from datetime import datetime, timezone
 from typing import Any, Callable, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -26,15 +28,17 @@ Progress = Callable[[int], object]
 
 
 class Mark(NamedTuple):
-    """The moment at which a person looked, in keys, so that no clock can put it wrong."""
+    """The moment at which a person looked, mainly in keys, which no clock can put wrong."""
 
     last_job: int
     last_attempt: int
+    microseconds: int
 
     @classmethod
     def now(cls) -> "Mark":
         keys = (model.objects.order_by("-pk").values_list("pk") for model in (JobRecord, Attempt))
-        return cls(*((each.first() or [0])[0] for each in keys))
+        last_job, last_attempt = ((each.first() or [0])[0] for each in keys)
+        return cls(last_job, last_attempt, time.time_ns() // 1000)
 
 
 def can_retry(record: JobRecord) -> bool:
@@ -50,13 +54,16 @@ def retry(
 ) -> int:
     """Queue the jobs now, and return how many that was. One that had ended gets fresh attempts.
 
-    A job that has come, or has failed again, since it was ``seen`` is left alone: two clicks give
+    A job that has come, or has run again, since it was ``seen`` is left alone: two clicks give
     one run.
     """
     seen = seen or Mark.now()
     instructions.settle_cancellations()  # Or one that has done its work would stop the new run.
     later = Attempt.objects.filter(record=OuterRef("pk"), pk__gt=seen.last_attempt)
     eligible = records.filter(~Exists(later), state__in=RETRYABLE, pk__lte=seen.last_job)
+    # A run that ends in retry_job() has not failed, so it leaves no attempt.
+    then = datetime.fromtimestamp(seen.microseconds / 10**6, timezone.utc)
+    eligible = eligible.exclude(state=State.RETRYING, error_class="", started_at__gt=then)
 
     def queue(rows: QuerySet, state: str) -> int:
         changes: dict[str, Any] = {"counters": ""} if state in _ENDED else {}
@@ -76,9 +83,7 @@ def discard(
     eligible = records.filter(may_go, pk__lte=(seen or Mark.now()).last_job)
 
     def drop(rows: QuerySet, state: str) -> int:
-        # The message that is on its way may not look at the row.
-        is_being_sent = Q(worker=JobRecord.UNSENT, leased_until__gt=clock.now())
-        free = rows.filter(unplanned(may_go & ~is_being_sent))
+        free = rows.filter(unplanned(may_go & ~JobRecord.is_being_sent()))
         return free.update(state=State.DISCARDED, finished_at=clock.now(), worker=None)
 
     return _in_steps(eligible, drop, f"{by} discarded", progress)

@@ -9,12 +9,12 @@ from django_activejob.core.payloads import HAS_RECORD
 from django_activejob.core.privacy import Contents
 from django_activejob.errors import BrokerUnavailable
 from django_activejob.models import JobRecord, State
-from django_activejob.models.windows import read_window
+from django_activejob.models.windows import NO_LIMIT, read_window
 from django_activejob.operations.counting import rows_in
-from django_activejob.operations.scanning import FAR
 from django_activejob.text import shorten
 
 MOST_SHOWN = 20
+SENT_ROWS = [(100_000, NO_LIMIT)]
 
 
 class Glimpse(NamedTuple):
@@ -108,4 +108,6 @@ class Brokers:
 
 def _rows_in_brokers() -> dict[str, int]:
     sent = rows_in(State.QUEUED).filter(worker=JobRecord.ELSEWHERE).values_list("queue_name")
-    return dict(read_window(sent, "SELECT queue_name, COUNT(*) FROM {} GROUP BY 1", FAR).results)
+    return dict(
+        read_window(sent, "SELECT queue_name, COUNT(*) FROM {} GROUP BY 1", SENT_ROWS).results
+    )

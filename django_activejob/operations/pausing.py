@@ -1,13 +1,15 @@
 """Keep the jobs of a queue from starting, and let them start again."""
 from typing import Collection
 
+from django.utils.translation import gettext
+
 from django_activejob.adapters import choice
 from django_activejob.core import registry
 from django_activejob.core.events import logger
-from django_activejob.core.queues import checked_queue_name, with_prefix
+from django_activejob.core.queues import checked_queue_name, with_prefix, without_prefix
 from django_activejob.models import Instruction
 from django_activejob.operations.finding import NotFound
-from django_activejob.text import one_line, quoted
+from django_activejob.text import did_you_mean, one_line, quoted
 
 
 def pauses() -> dict[str, Instruction]:
@@ -31,6 +33,17 @@ def queue_named(text: str, known: Collection[str]) -> str:
             f"{quoted(name)} could be {' or '.join(map(quoted, alike))}. Name one exactly."
         )
     return name if name in alike or not alike else alike[0]
+
+
+def doubt_about(queue: str, known: Collection[str]) -> str:
+    """A warning if the name may be mistyped. It may as well be of a queue that is empty now."""
+    if queue in map(with_prefix, known):
+        return ""
+    return gettext("No job or class is known to use %s.") % quoted(queue) + nearest_to(queue, known)
+
+
+def nearest_to(queue: str, known: Collection[str]) -> str:
+    return did_you_mean(without_prefix(queue), map(without_prefix, known))
 
 
 def pause(queue: str, by: str) -> bool:

@@ -15,13 +15,14 @@ from django_activejob.core import clock
 from django_activejob.core.queues import QueuePattern, with_prefix
 from django_activejob.models import Instruction, JobRecord, State, WorkerRecord
 from django_activejob.models.base import job_connection
-from django_activejob.models.windows import as_utc, fetch, read_window
-from django_activejob.operations.brokers import Brokers
+from django_activejob.models.windows import NO_LIMIT, Reach, as_utc, fetch, read_window
+from django_activejob.operations.brokers import SENT_ROWS, Brokers
 from django_activejob.operations.counting import any_is_cut, counted_as, cut_at, rows_in, total_of
 from django_activejob.operations.pausing import pauses, queues_of_classes
-from django_activejob.operations.scanning import NEAR
 
 LEAST_COUNTED = 100
+# With no time limit, since a queue that was left out would pass for empty.
+_OVERDUE_ROWS = [(10_000, NO_LIMIT)]
 _BY_QUEUE = "SELECT queue_name, COUNT(*), MIN(due) FROM {} GROUP BY queue_name"
 
 
@@ -87,14 +88,14 @@ def _count(names: list[str], most: int) -> Iterator[QueueDepth]:
 
 
 def _other_due_rows() -> Iterator[QueueDepth]:
-    lists: list[QuerySet] = [
-        rows_in(State.QUEUED).filter(worker__lte=JobRecord.ELSEWHERE),
-        rows_in(State.SCHEDULED).filter(is_due()),
-        rows_in(State.RETRYING).filter(is_due()),
-        rows_in(State.RETRYING).filter(IS_SUSPECT),
+    lists: list[tuple[QuerySet, Reach]] = [
+        (rows_in(State.QUEUED).filter(worker__lte=JobRecord.ELSEWHERE), SENT_ROWS),
+        (rows_in(State.SCHEDULED).filter(is_due()), _OVERDUE_ROWS),
+        (rows_in(State.RETRYING).filter(is_due()), _OVERDUE_ROWS),
+        (rows_in(State.RETRYING).filter(IS_SUSPECT), _OVERDUE_ROWS),
     ]
-    for rows in lists:
+    for rows, reach in lists:
         columns = rows.annotate(due=F("scheduled_at")).values_list("queue_name", "due")
-        window = read_window(columns, _BY_QUEUE, NEAR)
+        window = read_window(columns, _BY_QUEUE, reach)
         for name, count, oldest in window.results:
             yield QueueDepth(name, counted_as(count, window.is_complete), as_utc(oldest))

@@ -54,11 +54,11 @@ def cancellable(job_ids: Collection[str]) -> dict[str, str]:
 
 
 def cancel(job_id: str, by: str) -> bool:
-    """For one that is running. False if it is being cancelled already."""
-    is_new = Instruction.give(Instruction.CANCEL, job_id, by)
-    if is_new:
+    """For a job that was running. False if it has finished meanwhile."""
+    if Instruction.give(Instruction.CANCEL, job_id, by):
         logger.info("%s cancelled the job %s.", one_line(by), job_id)
-    return is_new
+    instructions.settle_cancellations()
+    return _states_of([job_id]).get(job_id) != State.FINISHED
 
 
 def _states_of(job_ids: list[str]) -> dict[str, str]:

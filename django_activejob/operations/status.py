@@ -59,8 +59,9 @@ class Status:
 
     def problems(self) -> Iterator[Problem]:
         yield from self.outages()
-        if self.needs_workers:
-            yield from self._lack_of_workers()
+        yield from self.absence_of_workers()
+        if self.needs_workers and self.workers:
+            yield from self._unserved_queues()
         if names := [queue.name for queue in self.queues if queue.pause]:
             text = ngettext("The queue %s is paused.", "The queues %s are paused.", len(names))
             words = ["--"] * names[0].startswith("-") + names[:MOST_QUEUES_NAMED]
@@ -71,10 +72,12 @@ class Status:
             text = gettext("It is unknown which jobs wait in a broker, so they are not counted.")
             yield Problem(f"{text} {outage}")
 
-    def _lack_of_workers(self) -> Iterator[Problem]:
-        if not self.workers:
+    def absence_of_workers(self) -> Iterator[Problem]:
+        if self.needs_workers and not self.workers:
             yield Problem(gettext("No worker is running."), "python manage.py runjobs")
-        elif names := [q.name for q in self.queues if q.queued and not (q.is_served or q.pause)]:
+
+    def _unserved_queues(self) -> Iterator[Problem]:
+        if names := [q.name for q in self.queues if q.queued and not (q.is_served or q.pause)]:
             text = ngettext(
                 "Jobs are due in the queue %s, and no worker serves it.",
                 "Jobs are due in the queues %s, and no worker serves them.",

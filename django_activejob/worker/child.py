@@ -104,7 +104,9 @@ class Child:
 
     def departure(self) -> Departure:
         has_crashed = not (self._was_killed or self.desk.is_done)
-        return Departure(self.worker_id, has_crashed, self.running(), frozenset(self._timed_out))
+        cancelled = {seat.ticket for seat in self._seats if seat.cancelled == seat.began} - {0}
+        stopped = frozenset(self._timed_out | (set() if has_crashed else cancelled))
+        return Departure(self.worker_id, has_crashed, self.running(), stopped)
 
     @property
     def _is_frozen(self) -> bool:
@@ -121,7 +123,8 @@ class Child:
 
 
 def _deadline_of(seat: Seat) -> float:
-    return min(seat.deadline, seat.cancelled_at if seat.cancelled == seat.began else math.inf)
+    is_to_stop = seat.cancelled == seat.began and seat.stopped != seat.began
+    return min(seat.deadline, seat.cancelled_at if is_to_stop else math.inf)
 
 
 def _context() -> Any:

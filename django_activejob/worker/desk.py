@@ -38,6 +38,7 @@ class Seat(Structure):
         ("ticket", c_int64),  # The queue's number for the job. Zero between jobs.
         ("began", c_double),  # It also tells this run from any other.
         ("deadline", c_double),  # When the job's timeout runs out.
+        ("stopped", c_double),  # When the run began of which only the handlers are left.
         # From the supervisor: when the run began that is to be cancelled, and when it said so.
         ("cancelled", c_double),
         ("cancelled_at", c_double),

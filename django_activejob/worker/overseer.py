@@ -1,10 +1,15 @@
 """Pass people's instructions on to the processes, and report what those are running."""
 import time
+from contextlib import suppress
 from typing import Callable, NamedTuple, Sequence
+
+from django import db
 
 from django_activejob.adapters import instructions
 from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.runs import Run, RunReporter
+from django_activejob.models import sqlite
+from django_activejob.models.base import job_connection
 from django_activejob.processes import process_name
 from django_activejob.worker.child import Child
 
@@ -40,7 +45,8 @@ class Overseer:
                 if run.job.job_id in cancelled:
                     start.child.cancel(start.ticket, start.began)
             instructions.settle_cancellations()
-        self._reporter.report(list(self._runs.values()))
+        with suppress(db.OperationalError), sqlite.without_waiting(job_connection()):
+            self._reporter.report(list(self._runs.values()))  # Or else at the next look.
 
     def _runs_of(self, child: Child) -> list[tuple[_Start, Run]]:
         starts = [_Start(child, *each) for each in child.starts().items()]

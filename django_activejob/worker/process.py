@@ -105,8 +105,12 @@ class WorkerProcess:
         self._tally.flush()
 
     def _run_jobs(self, seat: Seat) -> None:
-        note_deadline = partial(setattr, seat, "deadline")
-        runner = Runner.for_this_thread(self._watched_connections(), self._tally, note_deadline)
+        runner = Runner.for_this_thread(
+            self._watched_connections(),
+            self._tally,
+            note_deadline=partial(setattr, seat, "deadline"),
+            note_stop=lambda: setattr(seat, "stopped", seat.began),
+        )
         self._brakes.append((seat, runner.brake))
         most_memory = self._post.plan.max_memory
         while (offer := self._clerk.next_claim()) is not None:

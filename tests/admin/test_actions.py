@@ -44,6 +44,23 @@ def test_a_failed_job_is_retried_and_a_second_click_does_nothing(any_project, pl
     assert LogEntry.objects.get().object_id == job.job_id
 
 
+class Polls(Note):
+    def perform(self):
+        super().perform()
+        self.retry_job(wait=600)
+
+
+def test_a_second_click_does_nothing_after_a_run_that_asked_for_a_retry(postgresql_project):
+    job, client = executed(Polls()), superuser()
+    seen = re.search(r'name="seen" value="([\d-]+)"', html(client.get(page_url(job))))[1]
+
+    client.post(page_url(job), click := {"action": "retry", "seen": seen})
+    postgresql_project.drain()
+
+    assert "Nothing was changed" in text(client.post(page_url(job), click, follow=True))
+    assert ledger.read() == ["ran", "ran"]
+
+
 def test_actions_change_only_the_jobs_that_they_apply_to(any_project):
     done = Note.perform_later("done")
     JobRecord.objects.update(state="finished")

@@ -1,12 +1,13 @@
 """``RelatedJobsMixin`` and ``enqueue_action``."""
 import pytest
+from django.contrib.admin import ModelAdmin
 from django.contrib.admin.models import LogEntry
 
 from django_activejob import ApplicationJob, InvalidOption
-from django_activejob.admin import enqueue_action
+from django_activejob.admin import RelatedJobsMixin, enqueue_action
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Echo, Noop, Raise, RaiseTwice
-from tests.sample.models import Order
+from tests.sample.models import Order, Page
 from tests.support.admin import confirm, html, logged_in, page_url, superuser, text
 from tests.support.project import executed, states
 
@@ -34,13 +35,15 @@ def test_a_records_page_lists_its_unfinished_and_failed_jobs(any_project):
 def test_the_action_asks_and_then_enqueues_a_job_for_each_record(any_project):
     Order.objects.bulk_create(Order(name=name) for name in ["a"] * 1100 + ["b"])
     client = logged_in("change_order")
-    fields = {"action": "enqueue_rename", "select_across": 1, "index": 0, "_selected_action": 1}
+    bars = {"action": ["enqueue_rename", "delete_selected"], "index": 0}
+    fields = {**bars, "select_across": 1, "_selected_action": 1}
     assert "Enqueue Rename for selected orders" in text(client.get(ORDERS))
 
     question = client.post(f"{ORDERS}?name=a", fields)
     assert "Enqueue 1,100 Rename jobs?" in text(question) and states() == {}
 
     assert "Enqueued 1,100 Rename jobs." in text(confirm(client, question))
+    assert "You have done that already" in text(confirm(client, question))
     assert states() == {"queued": 1100} and LogEntry.objects.count() == 1100
     assert ApplicationJob.deserialize(JobRecord.objects.first().payload).args[0].name == "a"
 
@@ -66,3 +69,16 @@ def test_one_record_needs_no_question_but_the_permission_and_a_job_that_takes_it
 def test_the_action_is_made_only_from_a_job_class():
     with pytest.raises(InvalidOption, match="takes a job class"):
         enqueue_action(Noop())
+
+
+def test_the_mixin_refuses_a_place_where_it_would_do_nothing():
+    with pytest.raises(TypeError, match="before ModelAdmin"):
+        type("OrderAdmin", (ModelAdmin, RelatedJobsMixin), {})
+
+
+def test_a_form_with_errors_shows_the_jobs_of_the_record_as_it_is_stored(project):
+    own, others = (Noop.perform_later(Page.objects.create(path=path)) for path in "ab")
+
+    page = html(superuser().post("/admin/sample/page/a/change/", {"path": "b", "title": ""}))
+
+    assert page_url(own) in page and page_url(others) not in page

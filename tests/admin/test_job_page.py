@@ -47,7 +47,7 @@ def test_it_shows_arguments_each_attempt_and_the_next_retry(any_project):
     any_project.drain()
     host = process_name().partition(":")[0]
     assert re.search(
-        rf"Attempt 2 finished .* · {host}:\d+ Queued to run now. .* user 0 "
+        rf"Attempt 2 finished .* · {host}:\d+ Retried. .* user 0 "
         rf"Attempt 1 RuntimeError .* ms · {host}:\d+ Traceback .* Enqueued",
         text(client.get(page_url(job))),
     )
@@ -119,6 +119,12 @@ def test_a_damaged_payload_shows_only_to_those_who_may_change_and_without_plain_
     for shown in (text(superuser().get(page_url(job))), jobs_command("show", job.job_id, "--json")):
         assert "visible" in shown and "ter2" not in shown
     assert "visible" not in text(logged_in("view_jobrecord").get(page_url(job)))
+
+
+def test_a_secret_that_the_result_repeats_is_masked_there_too(project):
+    job = executed(Echo("Used hunter2.").set(metadata={"password": "hunter2"}))
+
+    assert json.loads(jobs_command("show", job.job_id[:8], "--json"))["result"] == "Used ********."
 
 
 def test_a_large_job_is_cut_to_size(project):

@@ -59,6 +59,8 @@ def test_filters_and_search_narrow_the_list(any_project):
         {"q": "runtimeerror raise"},
         {"q": f" {wanted.job_id.upper().replace('-', '')} "},
         {"q": wanted.job_id[:8]},
+        {"q": f"'{wanted.job_id}'."},
+        {"q": 'RuntimeError: "Disk is Full"'},
     ]:
         assert listed(client, **query) == [wanted.job_id], query
     assert listed(client, state="queued", queue_name="mail", within="day") == [other.job_id]

@@ -147,7 +147,8 @@ def test_markup_stays_text(project):
     question = client.post(
         f"{LIST}?state=failed&queue_name={MARKUP}", {"action": "retry", "all": 1}
     )
-    urls = {LIST, f"{LIST}?q={MARKUP}", page_url(job), page_url(tracked), *SUMMARIES} - {CLASSES}
+    urls = {LIST, f"{LIST}?q={MARKUP}", page_url(job), page_url(tracked), *SUMMARIES}
+    urls -= {CLASSES, WORKERS}
 
     for page in map(html, [question, *map(client.get, urls)]):
         assert MARKUP not in page and "&lt;img src=x" in page

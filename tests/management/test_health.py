@@ -70,5 +70,6 @@ def test_max_age_checks_the_oldest_due_job(any_project):
     assert is_healthy("--max-age=200") and is_healthy("--max-age=50", "--queue=served")
     with pytest.raises(CommandError, match=r"has waited 1\d\d s, more than 50 s"):
         jobs_command("health", "--max-age=50")
+    assert "Did you mean 'unserved'" in jobs_command("health", "--max-age=50", "--queue=unservd")
     with pytest.raises(CommandError, match="Give both"):
         jobs_command("health", "--queue=served")

@@ -41,8 +41,10 @@ def test_list_filters_by_what_people_type(any_project):
     wanted = executed(Raise("Disk is full").set(queue="mail"))
     Noop.perform_later()
 
-    for option in ["--state= Failed", "--queue=mail ", "--job=raise", "--error=DISK is"]:
+    for option in ["--state= Failed", "--queue=MAIL ", "--job=raise", "--error=DISK is"]:
         assert listed(option) == [wanted.job_id], option
+    assert listed("--error=RuntimeError: Disk is full") == [wanted.job_id]
+    assert "Did you mean 'Raise'" in jobs("retry", "--all", "--job=Rase")
     assert listed(f"--job={Raise.job_name}", "--error=RuntimeError") == [wanted.job_id]
     assert jobs("list", "--state=running") == "No job matches.\n"
 
@@ -117,7 +119,7 @@ def test_pause_and_resume_take_names_as_people_type_them(project):
         Noop.set(queue=queue).perform_later()
 
     assert jobs("pause", " post,", "live_urgent") == "Paused 'live_Post'.\nPaused 'live_urgent'.\n"
-    assert "is known to use it. Did you mean 'Post'?" in jobs("pause", "Psot")
+    assert "is known to use 'live_Psot'. Did you mean 'Post'?" in jobs("pause", "Psot")
     with pytest.raises(CommandError, match="could be 'live_URGENT' or 'live_urgent'"):
         jobs("pause", "default", "Urgent")
     assert jobs("resume", "POST", "psot", "default") == (
@@ -140,7 +142,7 @@ def test_status_groups_failures_and_aligns_its_tables(project):
 
 
 def test_long_bulk_work_shows_a_progress_bar_only_on_a_terminal(project, monkeypatch, capsys):
-    monkeypatch.setattr("django_activejob.management.commands.jobs.PROGRESS_SHOWS_AFTER", 0)
+    monkeypatch.setattr("django_activejob.management.progress.SHOWS_AFTER", 0)
     perform_all_later(Noop() for _ in range(10))
     jobs("discard", "--all", "--state=queued", "--no-input")
     assert capsys.readouterr().err == ""
@@ -209,6 +211,13 @@ def test_bad_input_is_explained(project, arguments, message):
         jobs(*arguments)
 
     assert not JobRecord.objects.exists()
+
+
+def test_a_reader_that_has_seen_enough_causes_no_traceback(project):
+    perform_all_later(Noop() for _ in range(2000))
+    pipe = ["bash", "-o", "pipefail", "-c", 'PYTHONUNBUFFERED= "$@" | head -1', "-"]
+
+    assert project.manage("jobs", "list", "--limit=0", through=pipe).succeed().count("\n") == 1
 
 
 def test_a_usage_error_has_no_traceback(project):

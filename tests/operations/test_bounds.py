@@ -32,7 +32,7 @@ def test_pages_say_where_they_stopped_and_actions_go_past_that(any_project, monk
     assert "Only the first 20 jobs" in text(client.get(FAILURES))
     assert "covers only the first 20 jobs" in text(client.get(url))
     question = client.post(url, {"action": "retry", "all": "yes"})
-    assert "Run 20+ jobs now?" in text(question)
+    assert "Retry 20+ jobs now?" in text(question)
     confirm(client, question)
 
     assert states() == {"queued": 30}

@@ -22,6 +22,7 @@ class SeasonTicket(Ticket):
 
 class Page(models.Model):
     path = models.CharField(primary_key=True, max_length=100)
+    title = models.CharField(max_length=100, default="")
 
 
 class Holiday(models.Model):

@@ -1,8 +1,10 @@
 """Cancelling a running job."""
+import asyncio
 import os
 import signal
 
 import pytest
+from asgiref.sync import sync_to_async
 from django.core.management import CommandError
 from django.db import connection
 
@@ -15,12 +17,13 @@ from django_activejob import (
     retry_on,
 )
 from django_activejob.models import Instruction, JobRecord
-from tests.sample.jobs import Hold, Note, RaiseTwice
+from django_activejob.worker.child import TIMEOUT_GRACE
+from tests.sample.jobs import Hold, Note
 from tests.sample.models import Order
 from tests.support import ledger
 from tests.support.admin import LIST, page_url, superuser, text
-from tests.support.project import executed, jobs_command, record_of, wait_for_states
-from tests.support.waiting import wait_until
+from tests.support.project import jobs_command, record_of, wait_for_states
+from tests.support.waiting import let_pass, wait_until
 from tests.worker import test_timeouts
 
 CANCELLED = ("discarded", "django_activejob.errors.JobCancelled")
@@ -32,6 +35,7 @@ class Endless(ApplicationJob):
         ledger.write(os.getpid())
         if "mended" not in ledger.read():
             return getattr(test_timeouts, how)()
+        return asyncio.sleep(0)
 
     @after_discard
     def mourn(self, error):
@@ -49,6 +53,30 @@ class Swallows(Endless):
             ledger.write(Order.objects.count(), page="cleaned up")
 
 
+class MournsSlowly(Endless):
+    @after_discard
+    def mourn_at_length(self, error):
+        let_pass(TIMEOUT_GRACE + 1.5)
+        ledger.write("mourned at length")
+
+
+class CleansUpSlowly(Endless):
+    async def perform(self, how):
+        try:
+            await super().perform(how)
+        finally:
+            await sync_to_async(let_pass)(0.8)
+            ledger.write(how, page="cleaned up")
+
+
+@retry_on(RuntimeError, wait=0)
+class FailsAtOnceWhenCancelled(ApplicationJob):
+    def perform(self):
+        ledger.write("ran")
+        operations.cancel(self.job_id, "a test")
+        raise RuntimeError
+
+
 def cancel(*jobs):
     """Once they are seen to run."""
     job_ids = [job.job_id for job in jobs]
@@ -62,8 +90,9 @@ def end_of(job):
 
 
 def test_a_blocking_call_ends_discarded_past_all_rules_with_no_process_replaced(postgresql_project):
-    ways = ["in_a_socket_read", "catching_exception", "in_an_await", "in_an_awaited_sleep"]
-    perform_all_later(jobs := [*map(Endless, ways), Swallows()])
+    jobs = [Endless("in_a_socket_read"), Endless("catching_exception"), Swallows()]
+    jobs += map(CleansUpSlowly, awaits := ["in_an_await", "in_an_awaited_sleep"])
+    perform_all_later(jobs)
     worker = postgresql_project.start_worker("--processes=5")
     wait_until(lambda: len(ledger.read()) == 5)
 
@@ -71,7 +100,7 @@ def test_a_blocking_call_ends_discarded_past_all_rules_with_no_process_replaced(
 
     assert set(map(end_of, jobs)) == {CANCELLED}
     assert ledger.read("mourned") == ["JobCancelled"] * 5 and "Replacing" not in worker.output
-    assert (ledger.read("cleaned up"), Order.objects.count()) == ([1], 0)
+    assert (set(ledger.read("cleaned up")), Order.objects.count()) == ({1, *awaits}, 0)
 
     ledger.write("mended")
     jobs_command("retry", "--all", "--state=discarded", "--no-input")
@@ -121,14 +150,24 @@ def test_a_job_whose_worker_dies_meanwhile_does_not_run_again(postgresql_project
     assert end_of(job) == CANCELLED and len(ledger.read()) == 1
 
 
-def test_a_run_that_ended_just_before_it_could_be_stopped_is_not_retried(postgresql_project):
-    job = executed(RaiseTwice())
-    operations.cancel(job.job_id, "a test")
+def test_slow_handlers_are_not_cut_short_and_a_pause_does_not_hold_them_up(postgresql_project):
+    perform_all_later(jobs := [MournsSlowly("in_sleep"), Endless("in_c_with_the_gil")])
+    worker = postgresql_project.start_worker("--processes=2")
+    wait_until(lambda: len(ledger.read()) == 2)
 
-    postgresql_project.start_worker()
+    jobs_command("pause", "default")
+    cancel(*jobs)
 
-    assert end_of(job) == ("discarded", "RuntimeError")
-    wait_until(lambda: not Instruction.objects.exists())
+    assert set(map(end_of, jobs)) == {CANCELLED} and worker.output.count("Replacing") == 1
+    assert ledger.read()[2:] == ["mourned at length"] and len(ledger.read("mourned")) == 2
+
+
+def test_a_run_that_fails_before_it_can_be_stopped_is_not_retried(server_project):
+    job = FailsAtOnceWhenCancelled.perform_later()
+
+    server_project.drain()
+
+    assert (end_of(job)[0], ledger.read()) == ("discarded", ["ran"])
 
 
 def test_only_a_running_job_can_be_cancelled(project):

@@ -84,7 +84,7 @@ def claim(heads: Heads, limit: int, worker: int) -> list[Claim]:
 
 def claim_suspect(patterns: Sequence[QueuePattern], worker: int) -> list[Claim]:
     """One job that has to run alone, if any waits."""
-    waiting = recovery.suspects().filter(queue__in=recovery.suspects_by_queue(patterns))
+    waiting = recovery.suspects_for(patterns)
     for pk in waiting.order_by("finished_at").values_list("pk", flat=True)[:10]:
         with locked(JobRecord, [pk], recovery.IS_SUSPECT) as rows:
             rows.update(

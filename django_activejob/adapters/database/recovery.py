@@ -4,12 +4,11 @@ A job that may have killed its process is a *suspect*, and is rerun alone. It wa
 with a ``finished_at``, which keeps it from the dispatcher and lets an index find it.
 """
 import json
-from collections import Counter
 from contextlib import suppress
 from typing import Any, Collection, Sequence
 
 from django import db
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Coalesce, Trim
 
 from django_activejob.adapters import adoption, instructions, receipts
@@ -147,16 +146,16 @@ def put_back(rows: QuerySet) -> None:
     notices.announce(job_connection())
 
 
-def suspects() -> QuerySet:
+def suspects_for(patterns: Sequence[QueuePattern]) -> QuerySet:
+    """One that was cancelled has only its handlers left, so it does not wait for a paused queue."""
     # Given the bare column, SQLite would take its index, and read every job that awaits a retry.
-    return JobRecord.objects.filter(IS_SUSPECT).annotate(queue=Trim("queue_name"))
-
-
-def suspects_by_queue(patterns: Sequence[QueuePattern]) -> Counter[str]:
-    counts = suspects().values_list("queue").annotate(jobs=Count("*")).order_by()
-    served = {name: n for name, n in counts if any(each.matches(name) for each in patterns)}
-    paused = instructions.read().paused if served else ()
-    return Counter({name: n for name, n in served.items() if not is_among(name, paused)})
+    suspects = JobRecord.objects.filter(IS_SUSPECT).annotate(queue=Trim("queue_name"))
+    names = suspects.values_list("queue", flat=True).distinct()
+    if not (served := [name for name in names if any(each.matches(name) for each in patterns)]):
+        return suspects.none()
+    paused, cancelled = instructions.read()
+    open_queues = [name for name in served if not is_among(name, paused)]
+    return suspects.filter(Q(queue__in=open_queues) | Q(job_id__in=cancelled), queue__in=served)
 
 
 def _suspect(rows: QuerySet, was_alone: bool) -> None:

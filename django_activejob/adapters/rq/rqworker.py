@@ -4,7 +4,6 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from django import db
 from redis import RedisError
 from rq import get_current_job
 
@@ -22,9 +21,8 @@ def perform_current_job() -> None:
     payload = job.connection.hget(job.key, PAYLOAD)
     threading.Thread(target=_keep_marked, args=[job, has_ended], daemon=True).start()
     is_a_work_horse = os.environ.get("RQ_JOB_ID") == job.id  # Such a process ends with its job.
-    if is_a_work_horse:
-        with suppress(db.Error):  # Or the pauses, the job and its count might each open one.
-            job_connection().ensure_connection()
+    if is_a_work_horse:  # It knows of no pause until it has asked.
+        consuming.patiently(job_connection().ensure_connection)
     try:
         consuming.execute(payload, consuming.patiently)
     finally:

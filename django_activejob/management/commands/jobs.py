@@ -1,23 +1,24 @@
 import json
+import os
+import sys
 from typing import Any, Callable, Iterable, Sequence
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import QuerySet
-from tqdm import tqdm
 
 from django_activejob import operations
 from django_activejob.adapters import DatabaseAdapter, get_adapter
-from django_activejob.core.queues import with_prefix, without_prefix
+from django_activejob.core import registry
 from django_activejob.errors import ActiveJobError
 from django_activejob.management import output, status_output, typed_input
 from django_activejob.management.jobs_options import FILTERS, add_actions
+from django_activejob.management.progress import shown_progress
 from django_activejob.management.tables import require_job_tables
 from django_activejob.models import JobRecord, State
 from django_activejob.text import counted, did_you_mean, quoted
 
 BY = "manage.py jobs"
-PROGRESS_SHOWS_AFTER = 0.3
 
 
 class Command(BaseCommand):
@@ -32,8 +33,11 @@ class Command(BaseCommand):
             require_job_tables()
         try:
             getattr(self, f"handle_{action}")()
+            self.stdout.flush()
         except (ActiveJobError, operations.NotFound) as error:
             raise CommandError(error) from error
+        except BrokenPipeError:  # Its reader, such as head, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     def handle_status(self) -> None:
         self._print(status := status_output.status(), status_output.status_lines)
@@ -89,9 +93,10 @@ class Command(BaseCommand):
                     f"Job {job_id} is {operations.find(job_id).state}, so nothing was changed. "
                     "Only a running job can be cancelled. Discard one that waits."
                 )
-        for job_id in job_ids:
-            operations.cancel(job_id, BY)
-        self.stdout.write(f"Cancelling {counted(len(job_ids), 'job')}.")
+        count = sum(operations.cancel(job_id, BY) for job_id in job_ids)
+        self.stdout.write(f"Cancelling {counted(count, 'job')}.")
+        if count < len(job_ids):
+            raise CommandError(f"{counted(len(job_ids) - count, 'job')} had finished meanwhile.")
 
     def handle_pause(self) -> None:
         known = [queue.name for queue in operations.Status().queues]
@@ -100,8 +105,8 @@ class Command(BaseCommand):
             self.stdout.write(
                 f"Paused {quoted(name)}." if is_new else f"{quoted(name)} was paused already."
             )
-            if name not in map(with_prefix, known):
-                self._remark(f"No job or class is known to use it.{_nearest(name, known)}")
+            if doubt := operations.doubt_about(name, known):
+                self._remark(doubt)
 
     def handle_resume(self) -> None:
         paused = list(operations.pauses())
@@ -109,7 +114,9 @@ class Command(BaseCommand):
             if operations.resume(name, BY):
                 self.stdout.write(f"Resumed {quoted(name)}.")
             else:
-                self.stdout.write(f"{quoted(name)} was not paused.{_nearest(name, paused)}")
+                self.stdout.write(
+                    f"{quoted(name)} was not paused.{operations.nearest_to(name, paused)}"
+                )
 
     def handle_enqueue(self) -> None:
         job_class = typed_input.job_class(self.options["job"])
@@ -144,9 +151,12 @@ class Command(BaseCommand):
         seen, count = operations.Mark.now(), records.count()
         if count and self.options["interactive"]:
             self._confirm(f"{verb} {counted(count, 'job')}?")
-        bar = tqdm(total=count, unit=" jobs", delay=PROGRESS_SHOWS_AFTER, leave=False, disable=None)
-        with bar:
-            changed = change(records, BY, seen, bar.update)
+        with shown_progress(count) as progress:
+            changed = change(records, BY, seen, progress)
+        if not count and (job := self.options["job"]):
+            names = [cls.job_name.rpartition(".")[2] for cls in registry.all_classes()]
+            if job.strip().rpartition(".")[2].lower() not in map(str.lower, names):
+                self._remark(f"There is no job class {quoted(job)}.{did_you_mean(job, names)}")
         self.stdout.write(f"{done} {counted(changed, 'job')}.")
         if not self.options["all"] and changed < count:
             raise CommandError(f"{counted(count - changed, 'job')} had moved on meanwhile.")
@@ -189,8 +199,10 @@ class Command(BaseCommand):
 
     def _confirm(self, question: str) -> None:
         try:
-            answer = input(f"{question} [y/N] ")
-        except EOFError:
+            self.stderr.write(f"{question} [y/N] ", str, ending="")  # The output may go to a file.
+            self.stderr.flush()
+            answer = input()
+        except (EOFError, KeyboardInterrupt):
             raise CommandError("Nobody answered, so nothing was changed. Add --no-input.") from None
         if answer.strip().lower() not in ("y", "yes"):
             raise CommandError("Nothing was changed.")
@@ -200,7 +212,3 @@ class Command(BaseCommand):
             self.stdout.write(json.dumps(data, cls=DjangoJSONEncoder, indent=2))
         else:
             self.stdout.write("\n".join(as_lines(data)))
-
-
-def _nearest(queue: str, known: list[str]) -> str:
-    return did_you_mean(without_prefix(queue), map(without_prefix, known))

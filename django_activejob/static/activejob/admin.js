@@ -2,13 +2,13 @@
 {
   const currentPage = () => document.getElementById("activejob-page");
 
-  const AIMING_TAKES = 3000;
-  let pointerMovedAt = -Infinity;
+  const MOST_ROUNDS_HELD = 2;
+  let roundsHeld = 0;
 
   // Changing the page under someone who is typing, copying or about to click would undo their work.
   function isInUse(page) {
-    const isAiming = performance.now() < pointerMovedAt + AIMING_TAKES && page.querySelector("button:hover");
-    return isAiming || page.querySelector(":focus-visible") || !document.getSelection().isCollapsed;
+    const mayBe = page.querySelector("button:hover, :focus-visible") || !document.getSelection().isCollapsed;
+    return page.querySelector("input:focus")?.value || (mayBe && roundsHeld++ < MOST_ROUNDS_HELD);
   }
 
   async function refresh() {
@@ -23,6 +23,7 @@
         html.getElementById(details.id)?.toggleAttribute("open", details.open);
       }
       page.replaceWith(fresh);
+      roundsHeld = 0;
     }
   }
 
@@ -37,7 +38,6 @@
     }
   }
 
-  document.addEventListener("pointermove", () => (pointerMovedAt = performance.now()));
   document.addEventListener("change", ({ target }) => {
     if (target.dataset.toggles) {
       document.getElementsByName(target.dataset.toggles).forEach((box) => (box.checked = target.checked));

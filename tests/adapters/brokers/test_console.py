@@ -1,17 +1,20 @@
 """What an operator sees and does where jobs have no row."""
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.core.management import CommandError
+from django.db import transaction
 
-from django_activejob import perform_all_later
+from django_activejob import operations, perform_all_later
+from django_activejob.adapters.tally import FLUSH_EVERY
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Echo, Noop, Note
 from tests.support import ledger
 from tests.support.admin import LIST, OVERVIEW, SUMMARIES, WORKERS, act, superuser, text
 from tests.support.metrics import scrape
-from tests.support.project import jobs_command, wait_for_states
+from tests.support.project import jobs_command, wait_for_states, worker_pids
 from tests.support.waiting import let_pass, wait_until
 from tests.worker.test_cancelling import CANCELLED, Endless, end_of
 
@@ -68,6 +71,19 @@ def test_with_redis_down_pages_open_and_say_what_is_unknown(broker_project, faul
         == 0
         and ("queue_depth", "default") not in metrics
     )
+
+
+def test_counts_that_cannot_be_written_hold_up_no_job_and_are_not_lost(project, redis_server):
+    project.use("sidekiq", redis_server).start_worker()
+    worker_pids()
+
+    with transaction.atomic(), ThreadPoolExecutor() as elsewhere:  # It has SQLite's write lock.
+        for number in range(3):
+            elsewhere.submit(Note.perform_later, number).result()
+            wait_until(lambda: number in ledger.read(), timeout=5)
+            let_pass(FLUSH_EVERY / 2 + 0.2)
+
+    wait_until(lambda: sum(runs.total for runs in operations.runs_ever().values()) == 3)
 
 
 @pytest.fixture(params=["sidekiq", "celery", "rqworker"])
