@@ -4,6 +4,7 @@ import gc
 import json
 import os
 
+import django
 import pymysql
 
 pymysql.install_as_MySQLdb()
@@ -16,6 +17,8 @@ DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 TIME_ZONE = "Europe/Berlin"
 USE_TZ = True
+if django.VERSION < (4, 0):  # From then on it is the default.
+    USE_L10N = True
 
 INSTALLED_APPS = [
     "django.contrib.admin",

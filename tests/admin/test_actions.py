@@ -29,7 +29,7 @@ from tests.support.project import executed, record_of, rewrite_payload, states, 
 
 
 @pytest.mark.parametrize("place", ["list", "page"])
-def test_a_failed_job_is_retried_and_a_second_click_does_nothing(any_project, place):
+def test_a_failed_job_is_retried_and_a_second_click_does_nothing(server_project, place):
     job, client = executed(Raise()), superuser()
     url = LIST if place == "list" else page_url(job)
     seen = re.search(r'name="seen" value="([\d-]+)"', html(client.get(url)))[1]
@@ -37,7 +37,7 @@ def test_a_failed_job_is_retried_and_a_second_click_does_nothing(any_project, pl
 
     assert "1 job was queued" in text(client.post(url, click, follow=True))
     assert "Nothing was changed" in text(client.post(url, click, follow=True))
-    any_project.drain()
+    server_project.drain()
     assert "Nothing was changed" in text(client.post(url, click, follow=True))
 
     assert (record_of(job).state, ledger.read()) == ("failed", ["ran", "ran"])

@@ -29,10 +29,10 @@ class Delegates(Echo):
         return Noop.perform_later().job_id
 
 
-def test_it_shows_arguments_each_attempt_and_the_next_retry(any_project):
+def test_it_shows_arguments_each_attempt_and_the_next_retry(server_project):
     order, page = Order.objects.create(), Page.objects.create(path="a/b c_d")
     job = RaiseTwice.perform_later("boom", [order], page=page, token="hunter2")
-    any_project.drain()
+    server_project.drain()
     client = superuser()
 
     page_html = html(client.get(page_url(job)))
@@ -44,7 +44,7 @@ def test_it_shows_arguments_each_attempt_and_the_next_retry(any_project):
 
     ledger.write("mended")
     client.post(page_url(job), {"action": "retry"})
-    any_project.drain()
+    server_project.drain()
     host = process_name().partition(":")[0]
     assert re.search(
         rf"Attempt 2 finished .* · {host}:\d+ Retried. .* user 0 "

@@ -21,6 +21,7 @@ from tests.support.admin import (
     CLASSES,
     HISTORY,
     LIST,
+    MARKUP,
     OVERVIEW,
     QUEUES,
     SUMMARIES,
@@ -32,8 +33,6 @@ from tests.support.admin import (
 )
 from tests.support.project import executed, jobs_command, record_of, worker_pids
 from tests.support.waiting import wait_until
-
-MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @retry_on(OSError, TimeoutError, wait="polynomially_longer", attempts=None)
@@ -50,7 +49,7 @@ class Ruled(ApplicationJob):
         pass
 
 
-def test_the_overview_warns_of_what_nobody_serves_and_says_how_to_fix_it(any_project):
+def test_the_overview_warns_of_what_nobody_serves_and_says_how_to_fix_it(server_project):
     Noop.set(queue="it's late").perform_later()
     Noop.set(queue="it's late", wait=600).perform_later()
     JobRecord.objects.update(scheduled_at=timezone.now() - timedelta(minutes=10))
@@ -60,7 +59,7 @@ def test_the_overview_warns_of_what_nobody_serves_and_says_how_to_fix_it(any_pro
     assert "No worker is running. python manage.py runjobs" in page
     assert "it's late 2 10 min No worker" in page
 
-    any_project.start_worker("--queues=default,mail*")
+    server_project.start_worker("--queues=default,mail*")
     worker_pids()
     page = text(client.get(OVERVIEW))
     assert "No worker is running" not in page
@@ -88,10 +87,10 @@ def test_the_chart_covers_the_last_hour_day_and_week(project):
     assert list(map(totals, ["hour", "Day", "week"])) == [tuple("101"), tuple("111"), tuple("211")]
 
 
-def test_job_classes_show_their_rules_and_how_they_have_fared(any_project):
+def test_job_classes_show_their_rules_and_how_they_have_fared(postgresql_project):
     perform_all_later([*(Stamp(0.003) for _ in range(18)), Stamp(0.3), Stamp(0.3)])
     perform_all_later(Raise(), Raise(), Raise(), Note("mended"), Raise())
-    any_project.drain()
+    postgresql_project.drain()
 
     page = text(superuser().get(CLASSES))
 
@@ -177,7 +176,7 @@ def test_all_words_can_be_translated(project, monkeypatch):
 
 
 def test_numbers_in_markup_do_not_follow_the_language(project, settings):
-    settings.USE_L10N = settings.USE_THOUSAND_SEPARATOR = True
+    settings.USE_THOUSAND_SEPARATOR = True
     for job in (Noop(), Noop(), Noop(), *(Raise() for _ in range(2))):
         executed(job)
     attendant().finish()
@@ -217,11 +216,11 @@ def test_on_sqlite_the_pages_open_while_a_job_holds_the_write_lock(project):
         assert {client.get(url).status_code for url in urls} == {200}
 
 
-def test_jobs_and_the_command_work_without_the_admin_installed(project):
+def test_jobs_and_the_command_work_without_the_admin_installed(postgresql_project):
     bare = {"INSTALLED_APPS": ["django_activejob", "tests.sample"], "ROOT_URLCONF": None}
     Note.perform_later()
 
-    project.drain(settings=bare)
+    postgresql_project.drain(settings=bare)
 
     assert ledger.read() == ["ran"]
-    assert "finished" in project.manage("jobs", "status", settings=bare).succeed()
+    assert "finished" in postgresql_project.manage("jobs", "status", settings=bare).succeed()

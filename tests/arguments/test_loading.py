@@ -142,19 +142,19 @@ def test_a_job_whose_column_is_missing_runs_once_it_is_there(any_project):
     assert summary(job) == ("finished", 1, 0)
 
 
-def test_after_ten_minutes_an_unreadable_job_fails_whole_and_can_be_retried(project):
+def test_after_ten_minutes_an_unreadable_job_fails_whole_and_can_be_retried(postgresql_project):
     job = DiscardsAll.perform_later(values.Colour.RED)
     rewrite_payload(job, "RED", "BLUE")
     for minutes, state in [(9.9, "retrying"), (10, "failed")]:
         since = (timezone.now() - timedelta(minutes=minutes)).isoformat()
         JobRecord.objects.update(counters=json.dumps({"unreadable_since": since}))
         make_due()
-        project.drain()
+        postgresql_project.drain()
         assert record_of(job).state == state
 
     rewrite_payload(job, "BLUE", "RED")
     operations.retry(JobRecord.objects.all(), by="a test")
-    project.drain()
+    postgresql_project.drain()
 
     assert record_of(job).result == values.Colour.RED
 

@@ -106,12 +106,12 @@ def test_attempts_count_the_first_run_and_exhaustion_leaves_a_failed_job(any_pro
     assert [attempt.number for attempt in record.attempts.all()] == [1, 2, 3]
 
 
-def test_a_person_gives_fresh_attempts_only_to_a_job_that_had_ended(project):
+def test_a_person_gives_fresh_attempts_only_to_a_job_that_had_ended(postgresql_project):
     job = RaiseTwice.perform_later()
     everything, states = JobRecord.objects.all(), []
 
     for discard_first in (False, False, True, False):
-        project.drain()
+        postgresql_project.drain()
         states.append(record_of(job).state)
         if discard_first:
             operations.discard(everything, by="a test")

@@ -213,11 +213,14 @@ def test_bad_input_is_explained(project, arguments, message):
     assert not JobRecord.objects.exists()
 
 
-def test_a_reader_that_has_seen_enough_causes_no_traceback(project):
+def test_a_reader_that_has_seen_enough_causes_no_traceback(postgresql_project):
     perform_all_later(Noop() for _ in range(2000))
     pipe = ["bash", "-o", "pipefail", "-c", 'PYTHONUNBUFFERED= "$@" | head -1', "-"]
 
-    assert project.manage("jobs", "list", "--limit=0", through=pipe).succeed().count("\n") == 1
+    assert (
+        postgresql_project.manage("jobs", "list", "--limit=0", through=pipe).succeed().count("\n")
+        == 1
+    )
 
 
 def test_a_usage_error_has_no_traceback(project):

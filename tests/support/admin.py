@@ -5,6 +5,7 @@ from html import unescape
 from django.contrib.auth.models import Permission, User
 from django.test import Client
 
+MARKUP = "<img src=x onerror=alert(1)>"
 LIST = "/admin/activejob/jobrecord/"
 OVERVIEW, FAILURES, QUEUES, WORKERS, CLASSES, HISTORY = SUMMARIES = [
     f"{LIST}{name}/" for name in ("overview", "failures", "queues", "workers", "classes", "history")

@@ -93,10 +93,10 @@ def test_jobs_that_read_and_then_write_do_not_lock_each_other_out(any_project):
     assert (states(), Order.objects.get().name) == ({"finished": 200}, "200")
 
 
-def test_workers_start_where_processes_are_spawned_and_jobs_may_start_their_own(project):
+def test_workers_start_where_processes_are_spawned_and_jobs_may_start_their_own(postgresql_project):
     for method in ("spawn", "fork", "forkserver"):
         UsesAPool.perform_later()
-        output = project.python(
+        output = postgresql_project.python(
             "-c",
             f"import multiprocessing; multiprocessing.set_start_method({method!r})\n"
             "from django.core.management import execute_from_command_line as execute\n"

@@ -8,9 +8,9 @@ from hypothesis import given, settings, strategies as st
 
 from django_activejob import ApplicationJob, InvalidOption, operations
 from django_activejob.models import JobRecord
-from tests.admin.test_admin import MARKUP, logged_in, page_url, text
 from tests.sample.jobs import Note, Raise
 from tests.support import ledger
+from tests.support.admin import MARKUP, html, logged_in, page_url
 from tests.support.project import states
 
 WRAPPER = "ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper"
@@ -172,8 +172,8 @@ def test_a_foreign_entrys_text_shows_only_to_those_who_may_change_jobs(project):
     project.drain()
     url = page_url(JobRecord.objects.get())
 
-    viewed = text(logged_in("view_jobrecord").get(url))
-    changeable = text(logged_in("change_jobrecord").get(url))
+    viewed = html(logged_in("view_jobrecord").get(url))
+    changeable = html(logged_in("change_jobrecord").get(url))
 
     assert "hunter2" not in viewed and "needs the permission to change jobs" in viewed
     assert "hunter2" in changeable and MARKUP not in viewed + changeable
