@@ -56,7 +56,7 @@ def status_lines(data: Data) -> Iterator[str]:
             yield ""
             yield from table(headings, rows)
     if data["is_capped"]:
-        yield "\nA count that ends in + has stopped there."
+        yield "\nA count that ends in + is incomplete."
     for problem in data["problems"]:
         fix = f" Run: {problem['command']}" if problem["command"] else ""
         yield f"\n{one_line(problem['text'] + fix)}"

@@ -10,7 +10,7 @@ from django_activejob.core.privacy import Contents
 from django_activejob.errors import BrokerUnavailable
 from django_activejob.models import JobRecord, State
 from django_activejob.models.windows import NO_LIMIT, read_window
-from django_activejob.operations.counting import rows_in
+from django_activejob.operations.counting import counted_as, rows_in
 from django_activejob.text import shorten
 
 MOST_SHOWN = 20
@@ -61,9 +61,11 @@ class Brokers:
 
     def count(self, state: str, queue: str | None = None) -> int:
         if state == State.SCHEDULED:
-            return self.scheduled
-        depths = self.depths if state == State.QUEUED else ()
-        return sum(each.queued for each in depths if queue in (None, each.name))
+            return counted_as(self.scheduled, not self.outages)
+        if state != State.QUEUED:
+            return 0
+        depths = (each.queued for each in self.depths if queue in (None, each.name))
+        return counted_as(sum(depths), not self.outages)
 
     def first(self, state: str, queue: str | None = None) -> list[Glimpse]:
         """Of those with no row. Each queue gets its share."""

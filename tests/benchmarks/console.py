@@ -144,16 +144,23 @@ def measure(project):
     for label, urls in PAGES.items():
         yield label, slowest(client, urls)
     yield "`jobs status`", timed(lambda: jobs_command("status"))
+    yield "`jobs list`, with a filter that nothing matches", timed(
+        lambda: jobs_command("list", "--error=none")
+    )
     yield f"Retry all {RETRIED:,}, by two people at once", retry_all(project)
 
     largest = [
         Noop([0] * (wire.MAX_BYTES // 2 - 1000)).set(queue="large") for _ in range(LARGEST_JOBS)
     ]
     perform_all_later(largest)
-    JobRecord.objects.filter(queue_name="large").update(state="failed", finished_at=clock.now())
+    JobRecord.objects.filter(queue_name="large").update(
+        state="failed", finished_at=clock.now(), encoded_result=wire.dumps(largest[0].args[0])
+    )
     lists = [LIST, f"{LIST}?state=failed", *PAGES["Search for a record"]]
     yield f"A list or search that meets {LARGEST_JOBS} jobs of 5 MB", slowest(client, lists)
-    yield "The page of one of those", slowest(client, [page_url(largest[0])])
+    yield "The page of one of those, with as large a result", slowest(
+        client, [page_url(largest[0])]
+    )
 
 
 @override_settings(ALLOWED_HOSTS=["testserver"])

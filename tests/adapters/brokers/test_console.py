@@ -63,6 +63,7 @@ def test_with_redis_down_pages_open_and_say_what_is_unknown(broker_project, faul
             jobs_command("status")
 
     assert all("It is unknown which jobs wait" in pages[url] for url in (LIST, OVERVIEW))
+    assert "0+ Queued" in pages[OVERVIEW]
     assert "default unknown unknown" in pages[OVERVIEW] and "s3cret" not in str(pages)
     assert (
         metrics[
