@@ -169,9 +169,8 @@ def main(kinds):
     for kind in kinds:
         with DATABASE_SERVERS[kind](durable=True) as server:
             migrate(server.databases())
-            with Project(server) as project:
-                columns.append(dict(measure(project)))
-                project.pop_all()  # Emptying the tables would take minutes.
+            # Not entered, since emptying its tables would take minutes.
+            columns.append(dict(measure(Project(server))))
     cell = "{} ({})".format
     rows = (
         [label, *(cell(figure(ms), n) if n else ms for ms, n in (each[label] for each in columns))]

@@ -26,8 +26,9 @@ def react(number):
     operations.resume("default", "a benchmark")
     first = wait_until(lambda: ledger.read()[len(starts) :])[0]
 
+    wait_until(lambda: len(ledger.read()) == 201 * number + 200)
     job = Stamp.perform_later(600)
-    wait_until(lambda: len(ledger.read()) == 201 * (number + 1))
+    wait_until(lambda: len(ledger.read()) == 201 * number + 201)
     wait_until(lambda: operations.cancellable([job.job_id]))
     cancelled_at = time.monotonic()
     operations.cancel(job.job_id, "a benchmark")
