@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 import zlib
 from contextlib import ExitStack
 
@@ -20,6 +21,9 @@ hypothesis.settings.register_profile(
     suppress_health_check=hypothesis.HealthCheck.all(),
 )
 hypothesis.settings.load_profile("seeded")
+
+# A run in a shell's background ignores Ctrl-C, and so would every process that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
