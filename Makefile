@@ -55,6 +55,6 @@ soak: .venv/installed
 
 .venv-demo/installed-for-%: requirements.lock
 	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/pip install --quiet --constraint requirements.lock Django tqdm prometheus-client \
-		$(PACKAGES_FOR_$*)
+	.venv-demo/bin/pip install --quiet --constraint requirements.lock Django cronsim tqdm \
+		prometheus-client $(PACKAGES_FOR_$*)
 	touch $@

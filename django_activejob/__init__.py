@@ -21,6 +21,7 @@ from django_activejob.errors import (
     EnqueueError,
     InvalidArguments,
     InvalidOption,
+    InvalidStep,
     JobCancelled,
     JobTimeout,
     RecordNotFound,
@@ -28,16 +29,22 @@ from django_activejob.errors import (
     UnreadableJob,
     WorkerCrashed,
 )
+from django_activejob.flow.batches.batch import Batch
+from django_activejob.flow.limits import limit_concurrency, throttle
+from django_activejob.flow.schedules.recurring import recurring
+from django_activejob.flow.twins import debounce, unique
 
 __all__ = [
     "Abort",
     "ActiveJobError",
     "ApplicationJob",
     "ArgumentSerializer",
+    "Batch",
     "DeserializationError",
     "EnqueueError",
     "InvalidArguments",
     "InvalidOption",
+    "InvalidStep",
     "JobCancelled",
     "JobTimeout",
     "RecordNotFound",
@@ -52,9 +59,14 @@ __all__ = [
     "around_perform",
     "before_enqueue",
     "before_perform",
+    "debounce",
     "discard_on",
+    "limit_concurrency",
     "parse_retry_after",
     "perform_all_later",
+    "recurring",
     "rescue_from",
     "retry_on",
+    "throttle",
+    "unique",
 ]

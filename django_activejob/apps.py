@@ -18,9 +18,11 @@ class ActiveJobConfig(AppConfig):
 
     def ready(self) -> None:
         from django_activejob import checks  # noqa: F401 (registers them)
-        from django_activejob.core import registry, settings_privacy
+        from django_activejob.core import hooks, registry, settings_privacy
+        from django_activejob.flow.wiring import Flow
         from django_activejob.models import sqlite
 
+        hooks.flow = Flow()
         connection_created.connect(sqlite.prepare_connection)
         for connection in connections.all():
             if connection.connection is not None:  # Another app has run a query already.

@@ -13,6 +13,7 @@ from django_activejob.core import payloads, registry, rules, signature
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import ActiveJobError
+from django_activejob.flow.limits import limits_of
 from django_activejob.models import JobRecord
 from django_activejob.text import class_path, shorten
 
@@ -35,6 +36,7 @@ def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     errors += _check_database()
     for cls in registry.all_classes():
         errors += _check_job_class(cls)
+    errors += _check_groups()
     if not any(error.id in ("activejob.E001", "activejob.E006") for error in errors):
         for adapter in choice.adapters_in_use():
             errors += _check_adapter(adapter)
@@ -147,6 +149,20 @@ def _check_job_class(cls: type[ApplicationJob]) -> Iterator[checks.Error]:
             hint="Remove atomic = True, or remove ACTIVEJOB['DATABASE'].",
             id="activejob.E007",
         )
+
+
+def _check_groups() -> Iterator[checks.Error]:
+    first: dict[str, tuple[str, int]] = {}
+    for cls in registry.all_classes():
+        for limit in (each for each in limits_of(cls) if each.group):
+            name, size = first.setdefault(limit.prefix_for(""), (cls.job_name, limit.size))
+            if size != limit.size:
+                yield checks.Error(
+                    f"The group {limit.group!r} has a limit of {size} in {name}, "
+                    f"and of {limit.size} in {cls.job_name}.",
+                    hint="Give both the same, or give one another group.",
+                    id="activejob.E012",
+                )
 
 
 def _check_attributes(cls: Any) -> None:

@@ -17,6 +17,10 @@ class EnqueueError(ActiveJobError):
     """The job cannot be enqueued, whatever its arguments."""
 
 
+class InvalidStep(ActiveJobError):
+    """``step``, ``iterate`` or ``report_progress`` cannot be used in that way."""
+
+
 class SerializationError(ActiveJobError, TypeError):
     """A value cannot travel with a job."""
 

@@ -1,6 +1,8 @@
-"""Give a row to a job that came from a broker with none, to store what its run came to."""
+"""Give a row to a job that came from a broker with none, to store what its run comes to."""
 from datetime import datetime
 from typing import Sequence
+
+from django.db.models import Q
 
 from django_activejob.adapters import receipts
 from django_activejob.adapters.database import inserting
@@ -10,6 +12,10 @@ from django_activejob.core.outcome import State
 from django_activejob.core.payloads import Payload
 from django_activejob.models import JobRecord, bulk
 from django_activejob.models.base import job_connection, job_transaction
+from django_activejob.models.locking import unplanned
+
+_QUEUED = {"state": State.QUEUED, "worker": None, "started_at": None}
+_ADOPTED = {"state": State.RUNNING, "worker": JobRecord.ELSEWHERE, "delivery": JobRecord.ADOPTED}
 
 
 def store(payload: Payload, receipt: Receipt, text: str | None = None) -> bool:
@@ -36,19 +42,29 @@ def store_all(outcomes: Sequence[tuple[Payload, Receipt]], text: str | None = No
 def keep_waiting(payload: Payload) -> None:
     """The job keeps its place in the queue, and loses this row once it has been sent again."""
     since = _enqueued_at(payload) or clock.now()
-    store(payload, Receipt({"worker": None, "enqueued_at": since, "scheduled_at": since}))
+    store(payload, Receipt({**_QUEUED, "enqueued_at": since, "scheduled_at": since}))
+
+
+def put_back_if_adopted(payload: Payload) -> bool:
+    """True if the job was given a row while it ran, so that its message can be dropped."""
+    row = JobRecord.objects.filter(job_id=receipts.as_uuid(payload["job_id"]))
+    return bool(row.filter(unplanned(Q(**_ADOPTED))).update(**_QUEUED))
 
 
 def _take_senders_rows(left: dict[str, tuple[Payload, Receipt]]) -> list[tuple[Hold, Receipt]]:
     """Removes from ``left`` each that has any row."""
-    rows = bulk.lock(JobRecord, "job_id", list(left), ["job_id", "deaths", *HOLD_COLUMNS])
+    columns = ["job_id", "deaths", "state", "delivery", *HOLD_COLUMNS]
     taken = []
-    for job_id, deaths, *found in rows:
+    for job_id, deaths, state, delivery, *found in bulk.lock(JobRecord, "job_id", [*left], columns):
         payload, receipt = left.pop(str(job_id).replace("-", ""))
-        hold = Hold(*found)
-        if (hold.worker or 0) < JobRecord.ELSEWHERE and not hold.executions and deaths is None:
-            changes = {"executions": payload["executions"], **receipt.changes}
-            taken.append((hold, Receipt(changes, receipt.attempt)))
+        hold, changes = Hold(*found), {"executions": payload["executions"], **receipt.changes}
+        is_unsent = (hold.worker or 0) < JobRecord.ELSEWHERE and not hold.executions
+        if is_unsent and deaths is None:
+            if "state" not in changes:  # The run is still going on.
+                changes.update(_ADOPTED, started_at=clock.now())
+        elif (state, hold.worker, delivery) != tuple(_ADOPTED.values()):
+            continue
+        taken.append((hold, receipt._replace(changes=changes)))
     return taken
 
 

@@ -9,12 +9,13 @@ import threading
 import time
 from contextlib import closing, contextmanager
 from functools import cache
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from django import db
 
 from django_activejob.adapters import instructions
 from django_activejob.adapters.database.inserting import with_a_second_try
+from django_activejob.adapters.lines import Line
 from django_activejob.adapters.runs import REPORT_EVERY, Label, Run, RunReporter
 from django_activejob.adapters.tally import Tally
 from django_activejob.adapters.threads import database_names
@@ -34,6 +35,8 @@ class Attendant:
     """It works only on these databases, so that what a test leaves cannot reach the real ones."""
 
     worker: int | None = None  # Set where a ``runjobs`` starts the consumer.
+    # A consumer that can tell of its stop replaces this. It must be cheap.
+    is_stopping = staticmethod(lambda: not threading.main_thread().is_alive())
 
     def __init__(self, databases: tuple[str, ...]) -> None:
         self.tally = Tally()
@@ -72,7 +75,7 @@ class Attendant:
 
     def finish(self) -> None:
         """For a process that is about to end."""
-        if self._has_work and _may_work_aside():
+        if self._has_work and may_work_aside():
             with self._working, self._in_passing():
                 self.tally.flush()
                 self._reporter.report([])
@@ -99,7 +102,7 @@ class Attendant:
         return standing
 
     def _wake(self) -> None:
-        if not self._is_awake and self._has_work and _may_work_aside():
+        if not self._is_awake and self._has_work and may_work_aside():
             self._is_awake = True
             alarm_clock().set(self._do_the_rounds, time.monotonic() + REPORT_EVERY)
 
@@ -138,8 +141,12 @@ def _attendant_of(pid: int, databases: tuple[str, ...]) -> Attendant:
     return Attendant(databases)
 
 
-def _may_work_aside() -> bool:
-    """Not beside a test's transaction, nor in memory, where a second thread gets in the way."""
+def may_work_aside(but_for: Sequence[Line] = ()) -> bool:
+    """Not beside a test's transaction, nor in memory, where a second thread gets in the way.
+
+    A transaction on one of the lines is a job's own.
+    """
     connection = job_connection()
     is_in_memory = connection.vendor == "sqlite" and connection.is_in_memory_db()
-    return not (is_in_memory or is_in_transaction(connection))
+    is_a_jobs = any(line.connection is connection for line in but_for)
+    return not (is_in_memory or is_in_transaction(connection) and not is_a_jobs)

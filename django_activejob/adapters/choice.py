@@ -2,6 +2,7 @@
 from typing import Any, Callable, Iterable, Iterator
 
 from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
 
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.database.adapter import DatabaseAdapter
@@ -10,7 +11,7 @@ from django_activejob.core.adapter_lookup import adapter_named, get_adapter
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.queues import checked_queue_name, with_prefix
 from django_activejob.core.rules import retry_rules_of
-from django_activejob.errors import EnqueueError
+from django_activejob.errors import EnqueueError, UnreadableJob
 
 
 def adapters_in_use() -> list[Any]:
@@ -32,9 +33,26 @@ def adapter_of(job: ApplicationJob) -> Any:
     return None if job._load_error else get_adapter(type(job))
 
 
+def adapter_for(job_name: str) -> Any:
+    try:
+        return get_adapter(registry.find(job_name))
+    except (UnreadableJob, ImproperlyConfigured):  # Whoever gets the row can tell more from it.
+        return get_adapter()
+
+
 def runs_from_rows(adapter: object) -> bool:
     """Whether ``runjobs`` runs such rows itself. An adapter that runs in the caller has none."""
     return isinstance(adapter, DatabaseAdapter) or getattr(adapter, "runs_in_caller", False)
+
+
+def stays_in_a_row(adapter: object) -> bool:
+    """For a process that runs the async adapter's jobs itself."""
+    return runs_from_rows(adapter) and not isinstance(adapter, BrokerAdapter)
+
+
+def has_no_queue(adapter: object) -> bool:
+    """As the inline and the test adapter, which need no tables."""
+    return stays_in_a_row(adapter) and not isinstance(adapter, DatabaseAdapter)
 
 
 def queues_performed_on(kind: type, classes: Iterable[type[ApplicationJob]]) -> set[str]:

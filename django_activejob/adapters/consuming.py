@@ -32,7 +32,7 @@ def execute(data: Any, write: Callable[[Callable[[], Any]], Any] = lambda step: 
     if host.is_paused(payload["queue_name"]) and not _is_malformed(job):
         write(lambda: _keep_until_resumed(payload))
         return
-    runner = delivery.Runner.for_this_thread(ThreadConnections(), host.tally)
+    runner = delivery.Runner.for_this_thread(ThreadConnections(), host.tally, host.is_stopping)
     outcome: Outcome | None
     if not payload.get(payloads.HAS_RECORD):
         store = _into_a_new_row(job, data)

@@ -7,11 +7,12 @@ from django_activejob.adapters.atomic import perform_atomically
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.receipts import Store
 from django_activejob.adapters.tally import Tally
-from django_activejob.core import events, execution, receiving
+from django_activejob.core import events, execution, hooks, receiving
 from django_activejob.core.brakes import Brake
 from django_activejob.core.execution import Performer
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State, Superseded
+from django_activejob.core.payloads import MARKS
 from django_activejob.core.timeouts import TimeLimit
 from django_activejob.durations import to_positive_timedelta
 
@@ -22,6 +23,7 @@ class Runner(NamedTuple):
     connections: ThreadConnections
     brake: Brake
     tally: Tally
+    is_stopping: Callable[[], bool]
     # Told when the job's timeout runs out, and told infinity once the job has stopped.
     note_deadline: Callable[[float], None]
 
@@ -30,20 +32,26 @@ class Runner(NamedTuple):
         cls,
         connections: ThreadConnections,
         tally: Tally,
+        is_stopping: Callable[[], bool],
         note_deadline: Callable[[float], None] = lambda deadline: None,
         note_stop: Callable[[], None] = lambda: None,
     ) -> "Runner":
-        return cls(connections, Brake(connections.cancel_queries, note_stop), tally, note_deadline)
+        brake = Brake(connections.cancel_queries, note_stop)
+        return cls(connections, brake, tally, is_stopping, note_deadline)
 
 
 def run(job: ApplicationJob, store: Store, runner: Runner) -> Outcome | None:
     """The outcome, for the caller to store. None means that another run has the job."""
     runner.connections.before_job()
+    job._delivery = store, runner
     try:
+        if job._controls and not hooks.flow.may_start(job):
+            return Outcome(job, State.BLOCKED)
         perform = partial(runner.connections.guard, _performer(job, store, runner))
         return runner.tally.note(receiving.run(job, perform))
     except Superseded:
-        events.warn(job, "superseded", "Rolled back %s: another run of it came first")
+        verb = "Rolled back" if job.atomic else "Stopped"
+        events.warn(job, "superseded", f"{verb} %s: another run of it came first")
         return None
     finally:
         runner.connections.after_job()
@@ -64,7 +72,9 @@ def run_unless(
 
 
 def is_plain_finish(outcome: Outcome) -> bool:
-    return outcome.state is State.FINISHED and not outcome.job.track_status
+    job: Any = outcome.job
+    leaves_a_trace = job.track_status or job._progress or MARKS in job._payload
+    return outcome.state is State.FINISHED and not leaves_a_trace
 
 
 def _performer(job: ApplicationJob, store: Store, runner: Runner) -> Performer:

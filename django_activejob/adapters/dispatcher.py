@@ -4,7 +4,7 @@ import uuid
 from collections import defaultdict
 from copy import copy
 from datetime import timedelta
-from typing import Any
+from typing import Any, Sequence
 
 from django import db
 from django.db.models import F, Q
@@ -17,7 +17,7 @@ from django_activejob.adapters.database.claiming import Claim, claims_of, how_ma
 from django_activejob.adapters.guarding import GuardedRoute
 from django_activejob.adapters.leases import Lease
 from django_activejob.adapters.receipts import Hold, receipt_for
-from django_activejob.adapters.routes import WORKERS_PATIENCE, Route
+from django_activejob.adapters.routes import CALLERS_PATIENCE, WORKERS_PATIENCE, Route
 from django_activejob.core import clock, payloads, receiving
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import UnreadableJob
@@ -30,7 +30,14 @@ SOONEST_RESEND, LATEST_RESEND = 1.0, 8.0
 PAUSE_PER_SECOND_OF_FILLING = 10
 
 # Such a row was written for a commit or an outage, and has no other reason to stay.
-_HAS_NO_HISTORY = Q(scheduled_at=F("enqueued_at"), executions=0, deaths=None, counters="")
+_HAS_NO_HISTORY = Q(
+    scheduled_at=F("enqueued_at"),
+    executions=0,
+    deaths=None,
+    counters="",
+    progress__isnull=True,
+    checkpoint=None,
+)
 
 
 class Dispatcher:
@@ -54,8 +61,26 @@ class Dispatcher:
         found += self._fill_outbox() if found or rows.may_be_for_a_broker else 0
         if not (found or rows.are_unsent):
             return False
-        lease = Lease(WORKERS_PATIENCE)
-        claims, passing = _lease_rows(lease)
+        is_free = Q(leased_until=None) | Q(leased_until__lt=clock.now())
+        is_free &= Q(state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
+        rows_in_order = JobRecord.objects.filter(is_free).order_by(*READY_ORDER)
+        first = rows_in_order.values_list("pk", Length("payload"))[: dispatching.ROWS_PER_PASS]
+        sizes = dict(along_index(first))
+        return self._pass_on(sizes, is_free, WORKERS_PATIENCE) and bool(found or sizes)
+
+    def dispatch_now(self, job_ids: Sequence[str]) -> None:
+        """Rows that have just been queued. Whatever this leaves, a later pass sends."""
+        rows = JobRecord.objects.filter(job_id__in=job_ids[: dispatching.ROWS_PER_PASS])
+        sizes = dict(rows.values_list("pk", Length("payload")))
+        is_unleased = Q(worker=None) | Q(worker=JobRecord.UNSENT, leased_until=None)
+        self._pass_on(sizes, Q(state=State.QUEUED) & is_unleased, CALLERS_PATIENCE)
+
+    def _pass_on(self, sizes: dict[int, int], is_free: Q, patience: float) -> bool:
+        """False if a broker did not take them all, or if others were quicker."""
+        if not sizes:
+            return True
+        lease = Lease(patience)
+        claims, passing = _lease_rows(lease, list(sizes)[: how_many_fit(sizes.values())], is_free)
         by_route: dict[Route, list[ApplicationJob]] = defaultdict(list)
         staying = []
         for claim in claims:
@@ -76,7 +101,7 @@ class Dispatcher:
         lease.hand_to_the_database_queue(staying)
         # A copy for each route, which renews it for its own rows.
         all_sent = all([self._send(copy(lease), *each) for each in by_route.items()])
-        return all_sent and bool(found or claims)
+        return all_sent and bool(claims)
 
     def _fill_outbox(self) -> int:
         if (began := time.monotonic()) < self._fill_from:
@@ -89,7 +114,8 @@ class Dispatcher:
         payload, job.scheduled_at = payloads.of(job), None
         payload.pop(payloads.HAS_RECORD, None)
         # Nobody would end the row of a job that another program runs.
-        if hasattr(job, "perform") and (job.track_status or not is_passing):
+        keeps_row = job.track_status or not is_passing or receipts.is_under_flow_control(job)
+        if hasattr(job, "perform") and keeps_row:
             payloads.mark_as_having_a_record(payload)
         if not isinstance(adapter, BrokerAdapter):
             route = GuardedRoute(type(adapter).__name__, adapter.enqueue)
@@ -109,15 +135,9 @@ class Dispatcher:
         return not unsent
 
 
-def _lease_rows(lease: Lease) -> tuple[list[Claim], set[int]]:
+def _lease_rows(lease: Lease, pks: list[int], is_free: Q) -> tuple[list[Claim], set[int]]:
     """With the keys of those that are to be deleted once they are sent."""
-    is_free = Q(leased_until=None) | Q(leased_until__lt=clock.now())
-    is_free &= Q(state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
-    in_order = JobRecord.objects.filter(is_free).order_by(*READY_ORDER)
-    first = in_order.values_list("pk", Length("payload"))[: dispatching.ROWS_PER_PASS]
-    if not (sizes := dict(along_index(first))):
-        return [], set()
-    with locked(JobRecord, list(sizes)[: how_many_fit(sizes.values())], is_free) as rows:
+    with locked(JobRecord, pks, is_free) as rows:
         rows.update(worker=JobRecord.UNSENT, leased_until=lease.until)
         passing = set(rows.filter(_HAS_NO_HISTORY).values_list("pk", flat=True))
         return claims_of(rows.order_by(*READY_ORDER)), passing

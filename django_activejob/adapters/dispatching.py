@@ -1,20 +1,17 @@
 """Move rows from waiting to queued when their time comes, and on to their adapter's outbox."""
 from typing import Callable, NamedTuple
 
-from django.core.exceptions import ImproperlyConfigured
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from django_activejob.adapters import instructions
-from django_activejob.adapters.choice import adapters_in_use, runs_from_rows
+from django_activejob.adapters.choice import adapter_for, adapters_in_use, runs_from_rows
 from django_activejob.adapters.database import notices
 from django_activejob.adapters.database.dialects import glance_for
 from django_activejob.adapters.database.heads import queues_with_free_rows
 from django_activejob.batching import MOST_PARAMETERS
-from django_activejob.core import clock, registry
-from django_activejob.core.adapter_lookup import get_adapter
+from django_activejob.core import clock, hooks
 from django_activejob.core.queues import is_among
-from django_activejob.errors import UnreadableJob
-from django_activejob.models import JobRecord, State
+from django_activejob.models import JobRecord, State, Tie
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
 from django_activejob.models.locking import along_index, locked
@@ -54,6 +51,8 @@ def queue_due_jobs() -> int:
         instructions.settle_cancellations()  # A job may have failed before it could be stopped.
         with locked(JobRecord, pks, is_due()) as rows:
             rows.update(state=State.QUEUED)
+            tied = rows.filter(Exists(Tie.objects.filter(job_id=OuterRef("job_id"))))
+            hooks.flow.note_queued(list(tied.values_list("job_id", flat=True)))
         if any(map(runs_from_rows, adapters_in_use())):
             notices.announce(job_connection())
     return len(pks)
@@ -69,7 +68,7 @@ def fill_outbox(stays: Test = runs_from_rows) -> int:
         others = [name for name in queues_with_free_rows() if not is_among(name, paused)]
         free = free.filter(queue_name__in=others)
     names = free.values_list("job_class", flat=True).distinct()
-    if not (leaving := [name for name in names if not stays(_adapter_for(name))]):
+    if not (leaving := [name for name in names if not stays(adapter_for(name))]):
         return 0
     pks = list(free.filter(job_class__in=leaving).values_list("pk", flat=True)[:ROWS_PER_PASS])
     with locked(JobRecord, pks, is_free) as rows:
@@ -80,15 +79,8 @@ def fill_outbox(stays: Test = runs_from_rows) -> int:
 def catch_up() -> bool:
     """Whether any due job is yet to reach its queue. It looks in the order in which rows move."""
     unsent = JobRecord.objects.filter(state=State.QUEUED, worker=JobRecord.UNSENT)
-    return bool(queue_due_jobs() or fill_outbox() or unsent.exists())
+    return bool(queue_due_jobs() or hooks.flow.catch_up() or fill_outbox() or unsent.exists())
 
 
 def _has_a_broker(stays: Test) -> bool:
     return not all(map(stays, adapters_in_use()))
-
-
-def _adapter_for(job_name: str) -> object:
-    try:
-        return get_adapter(registry.find(job_name))
-    except (UnreadableJob, ImproperlyConfigured):  # Whoever gets the row can tell more from it.
-        return get_adapter()

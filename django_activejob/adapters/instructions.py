@@ -6,8 +6,9 @@ from typing import NamedTuple
 from django.db.models import Exists, Q
 
 from django_activejob.adapters.runs import reported_runs
-from django_activejob.core import clock
+from django_activejob.core import clock, hooks
 from django_activejob.models import Instruction, JobRecord, State
+from django_activejob.models.base import job_transaction
 from django_activejob.models.locking import unplanned
 
 # A job with no row may have finished unseen, or may be back in its broker and about to start again.
@@ -39,9 +40,10 @@ def settle_cancellations() -> None:
         standing = Instruction.objects.filter(pk=instruction.pk)
         row = JobRecord.objects.filter(job_id=instruction.subject)
         # A retry withdraws the instruction, and may have done so by now.
-        row.filter(unplanned(_is_between_runs()), Exists(standing)).update(
-            state=State.DISCARDED, finished_at=clock.now(), worker=None
-        )
+        between_runs = row.filter(unplanned(_is_between_runs()), Exists(standing))
+        with job_transaction():
+            if between_runs.update(state=State.DISCARDED, finished_at=clock.now(), worker=None):
+                hooks.flow.note_given_up([instruction.subject], State.DISCARDED)
         state = row.values_list("state", flat=True).first()
         if state in (State.FINISHED, State.DISCARDED) or state is None and _has_lapsed(instruction):
             standing.delete()
@@ -50,7 +52,8 @@ def settle_cancellations() -> None:
 def _is_between_runs() -> Q:
     """But for one whose process was killed, which a worker ends, so that its callbacks run."""
     is_queued = Q(state=State.QUEUED) & ~JobRecord.is_being_sent()
-    return is_queued | Q(state=State.RETRYING, finished_at=None) | Q(state=State.FAILED)
+    is_retrying = Q(state=State.RETRYING, finished_at=None)
+    return is_queued | is_retrying | Q(state__in=[State.BLOCKED, State.FAILED])
 
 
 def _has_lapsed(instruction: Instruction) -> bool:

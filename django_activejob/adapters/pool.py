@@ -6,16 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from queue import PriorityQueue
-from typing import Iterator
+from typing import Callable, Iterator
 
 from django import db
 
 from django_activejob.adapters import consuming
-from django_activejob.adapters.choice import adapters_in_use, runs_from_rows
+from django_activejob.adapters.choice import adapters_in_use, stays_in_a_row
 from django_activejob.adapters.dispatcher import Dispatcher
 from django_activejob.adapters.receipts import as_text
 from django_activejob.adapters.routes import Jobs, Parcel
 from django_activejob.adapters.threads import AsyncAdapter, database_names
+from django_activejob.core import hooks
 from django_activejob.core.events import logger
 from django_activejob.errors import BrokerUnavailable
 from django_activejob.text import in_one_line
@@ -71,11 +72,15 @@ def _pin_connections() -> None:
 
 def _dispatch(databases: tuple[str, ...]) -> None:
     _pin_connections()
-    dispatcher = Dispatcher(stays=lambda each: runs_from_rows(each) and not _is_async(each))
+    dispatcher = Dispatcher(stays=stays_in_a_row)
+    chores = dict.fromkeys(hooks.flow.chores(), 0.0)  # Each, and when it is due.
     trouble = ""
     while True:
+        pause = DISPATCH_EVERY
         try:  # A test may have taken the databases or the adapter away.
             is_wanted = database_names() == databases and any(map(_is_async, adapters_in_use()))
+            if is_wanted:
+                pause = min(pause, _do_if_due(chores))
             has_more = is_wanted and dispatcher.dispatch()
         except Exception as error:
             if trouble != in_one_line(error):
@@ -84,7 +89,15 @@ def _dispatch(databases: tuple[str, ...]) -> None:
         if not has_more:
             with suppress(db.Error):
                 db.connections.close_all()
-            time.sleep(DISPATCH_EVERY)
+            time.sleep(pause)
+
+
+def _do_if_due(chores: dict[Callable[[], float], float]) -> float:
+    """Returns the seconds until one is due again."""
+    for chore, due_at in chores.items():
+        if time.monotonic() >= due_at:
+            chores[chore] = chore() + time.monotonic()
+    return max(min(chores.values()) - time.monotonic(), 0)
 
 
 def _is_async(adapter: object) -> bool:

@@ -7,10 +7,11 @@ from django import db
 
 from django_activejob.arguments import wire
 from django_activejob.arguments.encoding import Encoder
-from django_activejob.core import clock, events
+from django_activejob.core import clock, events, hooks, payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.reports import Reporter
+from django_activejob.errors import JobCancelled
 from django_activejob.models import Attempt, JobRecord, bulk
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.fields import time_for_column
@@ -25,6 +26,7 @@ _FINISH = f"""
         process = %s, {', '.join(f'{name} = %s' for name in _NO_ERROR)}
     WHERE id IN ({{ids}}) AND worker = %s
 """
+_PUT_BACK = (State.QUEUED, State.BLOCKED)
 _TEXTS = ("error_class", "error_message", "traceback")
 _COUNTERS = ("exception_executions", "unreadable_since")
 _dumps = json.JSONEncoder(default=repr, skipkeys=True, separators=(",", ":")).encode
@@ -44,6 +46,7 @@ HOLD_COLUMNS = ("id", "worker", "executions")
 class Receipt(NamedTuple):
     changes: dict[str, Any]
     attempt: dict[str, Any] | None = None
+    ending: hooks.Ending | None = None  # For a job under flow control.
 
     def in_ascii(self) -> "Receipt":
         """For a database whose encoding lacks a character of the error's text."""
@@ -56,7 +59,7 @@ class Receipt(NamedTuple):
                 for name, value in fields.items()
             }
 
-        return Receipt(escaped(self.changes), self.attempt and escaped(self.attempt))
+        return Receipt(escaped(self.changes), self.attempt and escaped(self.attempt), self.ending)
 
 
 # Writes a receipt, and says whether this run still had the right to.
@@ -64,6 +67,27 @@ Store = Callable[[Receipt], bool]
 
 
 def receipt_for(outcome: Outcome) -> Receipt:
+    job, state = outcome.job, outcome.state
+    receipt = _for_a_job_put_back(outcome) if state in _PUT_BACK else _for_a_run(outcome)
+    if job._progress:
+        receipt.changes.update(job._progress.last_columns(state))
+    if not is_under_flow_control(job):
+        return receipt
+    has_failed = state is State.FAILED or isinstance(outcome.error, JobCancelled)
+    ending = hooks.Ending(as_uuid(job.job_id).hex, state, has_failed, payloads.marks_of(job))
+    return receipt._replace(ending=ending)
+
+
+def is_under_flow_control(job: ApplicationJob) -> bool:
+    """One that Rails has enqueued, or older code, has no marks."""
+    return bool(job._controls) or payloads.MARKS in payloads.of(job)
+
+
+def _for_a_job_put_back(outcome: Outcome) -> Receipt:
+    return Receipt({"state": outcome.state, "worker": None, "started_at": None})
+
+
+def _for_a_run(outcome: Outcome) -> Receipt:
     job = outcome.job
     changes: dict[str, Any] = {
         **_NO_ERROR,
@@ -97,16 +121,18 @@ def receipt_for(outcome: Outcome) -> Receipt:
 def store(receipts: Sequence[tuple[Hold, Receipt]]) -> int:
     """Returns how many of the rows were still held."""
     with job_transaction():
-        failures = [(hold, receipt.attempt) for hold, receipt in receipts if receipt.attempt]
-        pks = [hold.pk for hold, _ in failures]
-        held = set(bulk.lock(JobRecord, "id", pks, HOLD_COLUMNS) if pks else ())
-        attempts = [{"record_id": hold.pk, **attempt} for hold, attempt in failures if hold in held]
-        bulk.insert(Attempt, attempts)
+        pks = [hold.pk for hold, receipt in receipts if receipt.attempt or receipt.ending]
+        locked = set(bulk.lock(JobRecord, "id", pks, HOLD_COLUMNS) if pks else ())
+        held = [(hold.pk, receipt) for hold, receipt in receipts if hold in locked]
+        bulk.insert(Attempt, [{"record_id": pk, **r.attempt} for pk, r in held if r.attempt])
         changes = [
             bulk.Change(pk, {"worker": worker, "executions": executions}, receipt.changes)
             for (pk, worker, executions), receipt in receipts
         ]
-        return bulk.update(JobRecord, changes)
+        count = bulk.update(JobRecord, changes)
+        if endings := [receipt.ending for _, receipt in held if receipt.ending]:
+            hooks.flow.note_endings(endings)
+        return count
 
 
 def store_through(hold: Hold, receipt: Receipt) -> bool:

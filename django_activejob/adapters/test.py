@@ -21,10 +21,14 @@ class TestAdapter:
 
     def __init__(self) -> None:
         self._recorded: dict[Commit, ApplicationJob] = {}
+        self._replaced: dict[Commit, ApplicationJob] = {}
 
-    def enqueue(self, job: ApplicationJob) -> None:
+    def enqueue(self, job: ApplicationJob, replacing: ApplicationJob | None = None) -> None:
         as_delivered = payloads.read(payloads.parse(job.serialize()), type(job))
-        self._recorded[Commit(open_transactions(), then=lambda: None)] = as_delivered
+        commit = Commit(open_transactions(), then=lambda: None)
+        self._recorded[commit] = as_delivered
+        if replacing:
+            self._replaced[commit] = replacing
 
     def enqueue_at(self, job: ApplicationJob, when: datetime) -> None:
         self.enqueue(job)
@@ -32,7 +36,10 @@ class TestAdapter:
     @property
     def enqueued(self) -> list[ApplicationJob]:
         """The jobs as a worker would get them, oldest first."""
-        return [self._recorded[commit] for commit in not_rolled_back(list(self._recorded))]
+        standing = not_rolled_back(list(self._recorded))
+        replaced = set(map(self._replaced.get, standing))
+        return [job for job in map(self._recorded.__getitem__, standing) if job not in replaced]
 
     def clear(self) -> None:
         self._recorded.clear()
+        self._replaced.clear()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Iterable, NoReturn, Sequence, TypeVar
 
 from django.core.exceptions import SynchronousOnlyOperation
 
-from django_activejob.core import clock, events, ids, payloads, registry, sending, signature
+from django_activejob.core import clock, events, hooks, ids, payloads, registry, sending, signature
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.callbacks import Passage
 from django_activejob.core.calling import running_job
@@ -18,6 +18,10 @@ J = TypeVar("J", bound="ApplicationJob")
 Jobs = Sequence["ApplicationJob"]
 
 JOBS_PER_BATCH = 1000
+
+
+class _NotKept(Abort):
+    """Flow control has turned the job down, and has said why."""
 
 
 def enqueue(job: J) -> J | None:
@@ -41,33 +45,38 @@ def perform_all_later(*jobs: "ApplicationJob | Iterable[ApplicationJob]") -> int
     return count
 
 
+def prepare(job: "ApplicationJob") -> bool:
+    """All that enqueueing does but the sending, which is for later. False if it was stopped."""
+    _check([job])
+    return job._callbacks.enqueue.run(job, _seal, Passage()).completed
+
+
 def _enqueue_batch(jobs: Jobs) -> int:
     by_class, with_callbacks = _check(jobs)
-    by_adapter: dict[int, list["ApplicationJob"]] = {}
+    by_way: dict[tuple[int, bool], list["ApplicationJob"]] = {}
     enclosed = []  # An around callback must enclose the sending, so these go one at a time.
     try:
         for job in jobs:
             if with_callbacks and not _passes_before_callbacks(job):
                 continue
             if not job._callbacks.enqueue.around:
-                by_adapter.setdefault(id(by_class[type(job)]), []).append(_seal(job))
+                has_marks = payloads.MARKS in _seal(job)
+                by_way.setdefault((id(by_class[type(job)]), has_marks), []).append(job)
                 continue
             if len(jobs) > 1:
                 payloads.build(job)  # Only to find its mistakes before anything is sent.
             enclosed.append(job)
     except BaseException as error:
         _unseal_and_raise(jobs, error)
-    count = 0
-    for batch in by_adapter.values():
-        _send(batch)
-        count += len(batch)
-    for batch in by_adapter.values():
-        for job in batch:
-            events.enqueued(job)
-            if with_callbacks:
-                with suppress(Abort):
-                    job._callbacks.enqueue.run_after(job)
-    return count + sum(map(_enqueue_enclosed, enclosed)) if enclosed else count
+    sent: list["ApplicationJob"] = []
+    for batch in by_way.values():
+        sent += _send(batch)
+    for job in sent:
+        events.enqueued(job)
+        if with_callbacks:
+            with suppress(Abort):
+                job._callbacks.enqueue.run_after(job)
+    return len(sent) + sum(map(_enqueue_enclosed, enclosed)) if enclosed else len(sent)
 
 
 def _check(jobs: Jobs) -> tuple[dict[type, Any], bool]:
@@ -118,27 +127,29 @@ def _passes_before_callbacks(job: "ApplicationJob") -> bool:
 
 def _enqueue_enclosed(job: "ApplicationJob") -> bool:
     passage = job._callbacks.enqueue.run_rest(job, _seal_and_send, Passage())
-    if not passage.completed:
+    if not (passage.completed or isinstance(passage.abort, _NotKept)):
         events.not_enqueued(job, passage.abort)
     return passage.completed
 
 
 def _seal_and_send(job: "ApplicationJob") -> None:
     try:
-        sending.send([_seal(job)])
+        _seal(job)
     except BaseException as error:
         _unseal_and_raise([job], error)
+    if not _send([job]):
+        raise _NotKept
     events.enqueued(job)
 
 
-def _send(jobs: Jobs) -> None:
+def _send(jobs: Jobs) -> Jobs:
     try:
-        sending.send(jobs)
+        return sending.send(jobs)
     except BaseException as error:
         _unseal_and_raise(jobs, error)
 
 
-def _seal(job: J) -> J:
+def _seal(job: "ApplicationJob") -> payloads.Payload:
     """Serialize the job as the callbacks left it. Later changes to it do not travel."""
     signature.check_arguments(job)
     job.enqueued_at = clock.now()
@@ -148,7 +159,11 @@ def _seal(job: J) -> J:
     if parent := running_job.get():
         payload[payloads.ENQUEUED_BY] = {"job_class": parent.job_name, "job_id": parent.job_id}
     job.queue_name, job.priority = payload["queue_name"], payload["priority"]
-    return job
+    for control in job._controls:
+        control.mark(job)
+    if block := hooks.enclosing.get():
+        block.mark(job)
+    return payload
 
 
 def _unseal_and_raise(jobs: Jobs, error: BaseException) -> NoReturn:

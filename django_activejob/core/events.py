@@ -68,9 +68,11 @@ def ended(outcome: Outcome, caller_gets_error: bool = False) -> None:
     if error is None and outcome.state is State.FINISHED:
         if logger.isEnabledFor(logging.INFO):
             _log_end(outcome, logging.INFO, "Finished %s in %.1f ms", outcome.duration * 1000)
+    elif outcome.state is State.QUEUED:
+        note(job, "suspended", "Suspended %s at a checkpoint, since its worker is stopping")
     else:
         _log_trouble(outcome, caller_gets_error)
-    if (signal := _SIGNALS[outcome.state]).receivers and not outcome.postponed:
+    if not outcome.postponed and (signal := _SIGNALS[outcome.state]).receivers:
         _send(signal, job, error if outcome.state is not State.FINISHED else None)
 
 
@@ -81,8 +83,12 @@ def side_error(job: "ApplicationJob", event: str, source: str, error: Exception)
     _log(logging.ERROR, event, job, text, source, reporter.headline(error), exc_info=exc_info)
 
 
-def warn(job: "ApplicationJob", event: str, text: str, *details: Any) -> None:
+def note(job: "ApplicationJob", event: str, text: str, *details: Any) -> None:
     """The first ``%s`` in the text is the job."""
+    _log(logging.INFO, event, job, text, *details)
+
+
+def warn(job: "ApplicationJob", event: str, text: str, *details: Any) -> None:
     _log(logging.WARNING, event, job, text, *details)
 
 

@@ -10,7 +10,7 @@ from django_activejob import conf
 from django_activejob.core import events, failures, locale, payloads, signature
 from django_activejob.core.callbacks import Passage
 from django_activejob.core.calling import call, require_no_event_loop, running_job
-from django_activejob.core.outcome import Outcome, State, Superseded
+from django_activejob.core.outcome import Outcome, State, Superseded, Suspended
 from django_activejob.errors import EnqueueError, JobCancelled
 
 if TYPE_CHECKING:
@@ -89,6 +89,9 @@ def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outc
         outcome = Outcome(job, State.FINISHED, perform(job))
     except Superseded:
         raise
+    except Suspended:
+        job.executions -= 1
+        outcome = Outcome(job, State.QUEUED, postponed=True)
     except BaseException as error:
         outcome = failures.handle(job, error, may_retry)
     finally:
@@ -111,4 +114,6 @@ def perform_with_callbacks(job: "ApplicationJob") -> Any:
 def _load_and_perform(job: "ApplicationJob") -> Any:
     args, kwargs, _ = job.args, job.kwargs, job.metadata
     job._load_error = None
+    if job._on_perform:
+        job._on_perform()
     return call(job.perform, *args, **kwargs)

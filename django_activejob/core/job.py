@@ -1,12 +1,21 @@
 """The class that jobs inherit from: their state, and the door to each concern."""
 from datetime import datetime, timedelta
-from typing import Any, Callable, ClassVar, Mapping, TypeVar
+from typing import Any, Callable, ClassVar, Iterable, Iterator, Mapping, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.utils.functional import cached_property
 from django.utils.module_loading import import_string
 
-from django_activejob.core import callbacks, enqueuing, execution, ids, payloads, registry, rules
+from django_activejob.core import (
+    callbacks,
+    enqueuing,
+    execution,
+    hooks,
+    ids,
+    payloads,
+    registry,
+    rules,
+)
 from django_activejob.core.configured import ConfiguredJob
 from django_activejob.core.descriptors import ClassOrInstanceMethod, OtherLibrarysName
 from django_activejob.core.options import Options
@@ -14,6 +23,7 @@ from django_activejob.errors import EnqueueError, InvalidArguments
 from django_activejob.text import class_path
 
 J = TypeVar("J", bound="ApplicationJob")
+T = TypeVar("T")
 
 
 class ApplicationJob:
@@ -58,6 +68,10 @@ class ApplicationJob:
     _requested_retry: Options | None = None
     _is_cancelled = False
     _cancel_coroutine: Callable[[], object] | None = None
+    _controls: tuple[Any, ...] = ()
+    _delivery: Any = None  # The store and the runner, once a queue has delivered it.
+    _progress: Any = None
+    _on_perform: Callable[[], object] | None = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -66,6 +80,7 @@ class ApplicationJob:
             if isinstance(getter := getattr(cls, name), property):
                 setattr(cls, name, getter.fget)  # Instances must be able to override it.
         cls._callbacks = callbacks.Callbacks(cls)
+        cls._controls = hooks.controls_of(cls)
         rules.collect_handlers(cls)
         registry.register(cls)
 
@@ -157,6 +172,26 @@ class ApplicationJob:
                 "Call it from perform, a perform callback or a rescue_from handler."
             )
         self._requested_retry = Options.parse(f"{self.job_name}.retry_job()", options)
+
+    def step(self, name: str, work: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
+        """Call ``work``, unless an earlier run has: ``self.step("fetch", account.fetch)``."""
+        hooks.flow.progress_of(self).step(name, work, args, kwargs)
+
+    def iterate(self, name: str, items: Iterable[T]) -> Iterator[T]:
+        """The rows of a QuerySet, or a sequence's items, after those that earlier runs finished::
+
+        for row in self.iterate("rows", account.rows.all()): ...
+        """
+        return hooks.flow.progress_of(self).iterate(name, items)
+
+    def report_progress(self, done: float, total: float | None = None) -> None:
+        """For the admin's bar. It only keeps the numbers, so call it as often as you like."""
+        (self._progress or hooks.flow.progress_of(self)).report(done, total)
+
+    @cached_property
+    def batch(self) -> Any:
+        """The batch of which this job is a member or a callback, or None."""
+        return hooks.flow.batch_of(self)
 
     def serialize(self) -> dict[str, Any]:
         """The job as JSON-ready data, in ActiveJob's format."""

@@ -30,7 +30,7 @@ class Outcome:
     handler_error: BaseException | None = None  # Raised while the first was being dealt with.
     retry_at: datetime | None = None
     attempts: tuple[int | None, int | None] = None, None  # Used and allowed, if a rule retries.
-    postponed: bool = False  # The job could not be loaded, so no attempt was used.
+    postponed: bool = False  # It could not be loaded, or was suspended, so no attempt was used.
     is_old_news: bool = False  # Another has just been postponed for the same cause.
     duration: float = 0
 
@@ -42,3 +42,7 @@ class Outcome:
 
 class Superseded(BaseException):
     """Another run has this job now. It ends this one with no outcome, past all rules."""
+
+
+class Suspended(BaseException):
+    """The worker is stopping, so the job goes back from its checkpoint, with no attempt used."""

@@ -36,6 +36,8 @@ FOREIGN_ENTRY = "foreign_entry"
 RAW_TEXT = "raw_text"
 # In that of a job which another has enqueued.
 ENQUEUED_BY = "enqueued_by"
+# In that of a job under flow control: a dict of what its controls have written.
+MARKS = "flow"
 
 _EXECUTIONS = range(2**30 + 1)  # It leaves room to count more.
 _INTEGER_FIELDS = (("priority", PRIORITIES), ("executions", _EXECUTIONS), (HAS_RECORD, PRIORITIES))
@@ -56,6 +58,7 @@ _FIELD_TYPES = {
     "unreadable_since": str,
     HAS_RECORD: int,
     FOREIGN_ENTRY: str,
+    MARKS: dict,
 }
 
 _class_path = lru_cache(maxsize=1024)(class_path)
@@ -127,6 +130,12 @@ def of(job: "ApplicationJob") -> Payload:
     if job._payload is None:  # Only a job that was never given its arguments asks for them here.
         raise EnqueueError(f"{job.job_name}.__init__ must call super().__init__(*args, **kwargs).")
     return job._payload
+
+
+def marks_of(job: "ApplicationJob") -> dict[str, Any]:
+    payload = of(job)
+    payload[MARKS] = payload.get(MARKS) or {}
+    return payload[MARKS]
 
 
 def write(job: "ApplicationJob") -> Payload:

@@ -2,7 +2,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Sequence
 
-from django_activejob.core import events
+from django_activejob.core import events, hooks, payloads
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.calling import call
 from django_activejob.core.transactions import Commit, open_transactions
@@ -13,9 +13,16 @@ if TYPE_CHECKING:
 Jobs = Sequence["ApplicationJob"]
 
 
-def send(jobs: Jobs) -> None:
-    """The jobs share one adapter."""
+def send(jobs: Jobs) -> Jobs:
+    """The jobs share one adapter, and all or none have marks. Returns those that were kept."""
     adapter = get_adapter(type(jobs[0]))
+    if payloads.MARKS in payloads.of(jobs[0]):
+        return hooks.flow.send(adapter, jobs)
+    send_to(adapter, jobs)
+    return jobs
+
+
+def send_to(adapter: Any, jobs: Jobs) -> None:
     if getattr(adapter, "follows_transactions", False) or not (waited_for := open_transactions()):
         _hand_over(adapter, jobs)
     else:

@@ -6,7 +6,7 @@ from typing import Any, Collection, Iterator, Sequence
 from django_activejob import operations
 from django_activejob.arguments.preview import as_text
 from django_activejob.core import clock
-from django_activejob.management.terminal import cell, table
+from django_activejob.management.terminal import bar, cell, table
 from django_activejob.models import JobRecord, State
 from django_activejob.text import counted, printable, shorten
 
@@ -55,6 +55,7 @@ def in_full(record: JobRecord) -> Data:
         **fields_of(details, ("progress", "raw_text")),
         "enqueued_by": details.enqueued_by
         and fields_of(details.enqueued_by, ("job_class", "job_id")),
+        "batch": details.batch and fields_of(details.batch, ("batch_id", "description")),
         "arguments": [each._asdict() for each in details.arguments],
         "attempts": [fields_of(each, _ATTEMPT_FIELDS) for each in details.attempts],
     }
@@ -88,10 +89,10 @@ def job_lines(job: Data) -> Iterator[str]:
     facts = [(name, shown[name]) for name in (*_SUMMARY_FIELDS[:-2], "locale", "timezone")]
     facts.append(("enqueued_by", " ".join((job["enqueued_by"] or {}).values())))
     facts.append(("error", ": ".join(filter(None, [job["error_class"], job["error_message"]]))))
+    facts.append(("progress", job["progress"] and bar(**job["progress"])))
+    facts.append(("batch", job["batch"] and " ".join(job["batch"].values())))
     facts += [
-        (name, as_text(job[name]))
-        for name in ("progress", "metadata", "result")
-        if job[name] is not None
+        (name, as_text(job[name])) for name in ("metadata", "result") if job[name] is not None
     ]
     yield from table(None, [fact for fact in facts if fact[1] not in (None, "")])
     if job["arguments"]:

@@ -8,6 +8,8 @@ from django.utils import timezone
 from django_activejob import operations
 from django_activejob.text import one_line
 
+BAR_WIDTH = 20
+
 
 def table(headings: Sequence[str] | None, rows: Iterable[Iterable[Any]]) -> Iterator[str]:
     """Under headings, a column of numbers is aligned on the right."""
@@ -25,6 +27,15 @@ def cell(value: object) -> str:
     if isinstance(value, int) and operations.any_is_cut(value):
         return f"{value:d}+"
     return "-" if value is None else one_line(str(value))
+
+
+def bar(done: float, total: float | None) -> str:
+    if not total:
+        return f"{done:,} done"
+    share = min(done / total, 1)
+    return (
+        f"[{'#' * int(share * BAR_WIDTH):-<{BAR_WIDTH}}] {int(share * 100)}%, {done:,} of {total:,}"
+    )
 
 
 def _is_number(value: object) -> bool:

@@ -1,6 +1,5 @@
-import django.db.models.deletion
 from django.db import migrations, models
-
+import django.db.models.deletion
 import django_activejob.models.fields
 import django_activejob.models.indexes
 
@@ -24,6 +23,36 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="BatchRecord",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("batch_id", django_activejob.models.fields.JobIdField()),
+                ("description", django_activejob.models.fields.NameField(max_length=200)),
+                (
+                    "state",
+                    django_activejob.models.fields.ExactNameField(
+                        choices=[
+                            ("running", "Running"),
+                            ("failing", "Running, with failures"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("created_at", django_activejob.models.fields.UTCDateTimeField()),
+                ("finished_at", django_activejob.models.fields.UTCDateTimeField(null=True)),
+                ("succeeded", models.IntegerField(default=0)),
+                ("failed", models.IntegerField(default=0)),
+                ("callbacks", django_activejob.models.fields.AnyTextField()),
+                ("unfired", django_activejob.models.fields.AnyTextField()),
+            ],
+            options={
                 "default_permissions": (),
                 "base_manager_name": "objects",
             },
@@ -121,11 +150,22 @@ class Migration(migrations.Migration):
                 ),
                 ("payload", django_activejob.models.fields.AnyTextField()),
                 ("encoded_result", django_activejob.models.fields.AnyTextField(default="")),
+                ("checkpoint", django_activejob.models.fields.AnyTextField(null=True)),
             ],
             options={
                 "verbose_name": "job",
                 "verbose_name_plural": "jobs",
                 "default_permissions": ("view", "change"),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="Latch",
+            fields=[
+                ("id", models.SmallIntegerField(primary_key=True, serialize=False)),
+            ],
+            options={
+                "default_permissions": (),
                 "base_manager_name": "objects",
             },
         ),
@@ -138,6 +178,19 @@ class Migration(migrations.Migration):
                         max_length=150, primary_key=True, serialize=False
                     ),
                 ),
+            ],
+            options={
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="Reminder",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("flow_key", django_activejob.models.fields.ExactNameField(max_length=48)),
+                ("due", models.FloatField()),
+                ("bound", models.FloatField()),
             ],
             options={
                 "default_permissions": (),
@@ -174,6 +227,50 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="ScheduleRecord",
+            fields=[
+                (
+                    "id",
+                    django_activejob.models.fields.ExactNameField(
+                        max_length=32, primary_key=True, serialize=False
+                    ),
+                ),
+                ("family", django_activejob.models.fields.ExactNameField(max_length=32)),
+                ("next_at", django_activejob.models.fields.UTCDateTimeField(null=True)),
+                ("is_dropped", models.BooleanField(default=False)),
+                ("paused_at", django_activejob.models.fields.UTCDateTimeField(null=True)),
+                ("paused_by", django_activejob.models.fields.NameField(default="", max_length=190)),
+                ("runs_by_hand", models.IntegerField(default=0)),
+                ("job_id", django_activejob.models.fields.JobIdField(null=True)),
+                ("ended_job_id", django_activejob.models.fields.JobIdField(null=True)),
+                ("ended_at", django_activejob.models.fields.UTCDateTimeField(null=True)),
+                (
+                    "outcome",
+                    django_activejob.models.fields.ExactNameField(default="", max_length=10),
+                ),
+                ("error", django_activejob.models.fields.AnyTextField(default="")),
+            ],
+            options={
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="Tie",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("job_id", django_activejob.models.fields.JobIdField()),
+                ("flow_key", django_activejob.models.fields.ExactNameField(max_length=48)),
+                ("status", models.SmallIntegerField()),
+                ("priority", models.IntegerField()),
+                ("bound", models.FloatField()),
+            ],
+            options={
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
             name="WorkerRecord",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
@@ -192,12 +289,30 @@ class Migration(migrations.Migration):
                 "base_manager_name": "objects",
             },
         ),
+        migrations.AddIndex(
+            model_name="tie",
+            index=models.Index(
+                fields=["flow_key", "status", "priority", "id"], name="activejob_tie_line"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="tie",
+            index=models.Index(fields=["job_id"], name="activejob_tie_job"),
+        ),
         migrations.AddConstraint(
             model_name="runcount",
             constraint=models.UniqueConstraint(
                 fields=("series", "start", "job_class", "outcome", "band"),
                 name="activejob_runcount_key",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="reminder",
+            index=models.Index(fields=["flow_key", "due"], name="activejob_reminder_key"),
+        ),
+        migrations.AddIndex(
+            model_name="reminder",
+            index=models.Index(fields=["due"], name="activejob_reminder_due"),
         ),
         migrations.AddIndex(
             model_name="jobrecord",
@@ -224,6 +339,14 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("kind", "subject"), name="activejob_instruction_once"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="batchrecord",
+            index=models.Index(fields=["state", "id"], name="activejob_batch_state"),
+        ),
+        migrations.AddConstraint(
+            model_name="batchrecord",
+            constraint=models.UniqueConstraint(fields=("batch_id",), name="activejob_batch_id"),
         ),
         migrations.AddField(
             model_name="attempt",

@@ -1,9 +1,10 @@
 """Write many different rows in few statements. The ORM takes longer to build one than to run it."""
 from collections import defaultdict
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
 from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.models.base import job_connection
+from django_activejob.models.locking import row_lock
 
 Values = Mapping[str, Any]
 
@@ -14,15 +15,17 @@ class Change(NamedTuple):
     values: Values
 
 
-def insert(model: Any, rows: Sequence[Values], on_conflict: str = "") -> None:
-    """They all have the same columns."""
+def insert(
+    model: Any, rows: Sequence[Values], on_conflict: str = "", are_plain: bool = False
+) -> None:
+    """They all have the same columns. Plain values go to the driver as they are."""
     if not rows:
         return
     connection, names = job_connection(), list(rows[0])
     start = f"INSERT INTO {model._meta.db_table} ({', '.join(names)}) VALUES "
     with connection.cursor() as cursor:
         for batch in batches(rows, _size_of, MOST_PARAMETERS // len(names)):
-            values = [for_columns(model, row, connection) for row in batch]
+            values = batch if are_plain else [for_columns(model, row, connection) for row in batch]
             places = ", ".join([f"({', '.join(['%s'] * len(names))})"] * len(batch))
             parameters = [row[name] for row in values for name in names]
             cursor.execute(f"{start}{places} {on_conflict}", parameters)
@@ -56,15 +59,42 @@ def update(model: Any, changes: Sequence[Change]) -> int:
 
 def lock(model: Any, column: str, keys: Sequence[Any], columns: Sequence[str]) -> list[Any]:
     """Those columns, as the driver gives them, of the rows that have the keys in ``column``."""
-    connection = job_connection()
-    select = f"SELECT {', '.join(columns)} FROM {model._meta.db_table} WHERE {column} IN"
-    for_update = "FOR UPDATE" if connection.features.has_select_for_update else ""
-    rows = []
-    with connection.cursor() as cursor:
-        for batch in batches(keys, lambda key: 0, MOST_PARAMETERS):
-            cursor.execute(f"{select} ({', '.join(['%s'] * len(batch))}) {for_update}", batch)
+    rows = f"SELECT {', '.join(columns)} FROM {model._meta.db_table} WHERE {column} IN ({{}})"
+    return select(f"{rows} {row_lock(patiently=True)}", keys)
+
+
+def select(statement: str, keys: Iterable[Any], *leading: Any) -> list[Any]:
+    """Each ``{0}`` in the statement stands for the keys. ``leading`` are parameters before them."""
+    rows, lists = [], statement.count("{")
+    with job_connection().cursor() as cursor:
+        for batch in batches(keys, lambda key: 0, MOST_PARAMETERS // lists):
+            places = ", ".join(["%s"] * len(batch))
+            cursor.execute(statement.format(places), [*leading, *batch * lists])
             rows += cursor.fetchall()
     return rows
+
+
+def assign(model: Any, pks: Iterable[int], values: Values) -> None:
+    connection = job_connection()
+    assignments = ", ".join(f"{name} = %s" for name in values)
+    parameters = list(for_columns(model, values, connection).values())
+    _write_by_key(f"UPDATE {_by_primary_key(model)} SET {assignments}", pks, parameters)
+
+
+def delete(model: Any, pks: Iterable[int]) -> None:
+    target = model._meta.db_table if job_connection().vendor == "mysql" else ""
+    _write_by_key(f"DELETE {target} FROM {_by_primary_key(model)}", pks, [])
+
+
+def _by_primary_key(model: Any) -> str:
+    """MySQL might scan a small table, and wait for each row that another transaction has added."""
+    return model._meta.db_table + " FORCE INDEX (PRIMARY)" * (job_connection().vendor == "mysql")
+
+
+def _write_by_key(statement: str, pks: Iterable[int], parameters: list[Any]) -> None:
+    for batch in batches(pks, lambda pk: 0, MOST_PARAMETERS):
+        with job_connection().cursor() as cursor:
+            cursor.execute(f"{statement} WHERE id IN ({', '.join(map(str, batch))})", parameters)
 
 
 def for_columns(model: Any, values: Values, connection: Any) -> dict[str, Any]:
@@ -76,9 +106,11 @@ def _update_statement(model: Any, batch: Sequence[Change], connection: Any) -> t
     pks, assignments, parameters = [change.pk for change in batch], [], []
     for name in batch[0].values:
         values = _one_if_alike([change.values[name] for change in batch])
-        prepare = model._meta.get_field(name).get_db_prep_save
-        parameters += [prepare(value, connection) for value in values]
-        assignments.append(f"{name} = {_by_key(pks, ['%s'] * len(values))}")
+        field = model._meta.get_field(name)
+        parameters += [field.get_db_prep_save(value, connection) for value in values]
+        # In a CASE, PostgreSQL would take it for text.
+        place = "CAST(%s AS jsonb)" if field.db_type(connection) == "jsonb" else "%s"
+        assignments.append(f"{name} = {_by_key(pks, [place] * len(values))}")
     conditions = [f"id IN ({', '.join(map(str, pks))})"]
     for name in batch[0].expected:
         numbers = _one_if_alike([int(change.expected[name]) for change in batch])

@@ -31,6 +31,8 @@ class JobRecord(models.Model):
 
     # The ``worker`` of a job that a broker has, that is yet to be sent, or that was refused.
     ELSEWHERE, UNSENT, REFUSED = 0, -1, -2
+    # The ``delivery`` of a job that came with no row, and was given one while it ran.
+    ADOPTED = 0
 
     id = models.BigAutoField(primary_key=True)
     job_id = JobIdField(_("job id"))
@@ -67,6 +69,7 @@ class JobRecord(models.Model):
     # JSON as text: PostgreSQL's jsonb reorders keys, changes numbers and refuses NUL.
     payload = AnyTextField()
     encoded_result = AnyTextField(default="")
+    checkpoint = AnyTextField(null=True)  # How far its steps have got.
 
     objects = JobTableManager()
 

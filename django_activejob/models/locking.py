@@ -11,6 +11,7 @@ from django_activejob.models.base import job_connection, job_transaction
 
 # A queue outgrows its statistics in seconds, and PostgreSQL would then sort all of it.
 NO_SORTING = "SET LOCAL enable_sort = off;"
+_ONLY_INDEXES = NO_SORTING + "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;"
 _READ_COMMITTED = "TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 
@@ -27,14 +28,15 @@ def prepare_for_queue(connection: Any) -> None:
 
 
 @contextmanager
-def queue_transaction() -> Iterator[None]:
+def queue_transaction(by_index: bool = False) -> Iterator[None]:
     """If this process freezes or is cut off inside it, the server rolls it back."""
     connection = job_connection()
     with job_transaction():
         if connection.vendor == "postgresql":  # Not for the session, which a pooler shares.
             timeout = f"idle_in_transaction_session_timeout = '{_idle_seconds()}s'"
+            planning = _ONLY_INDEXES + no_compiling(connection) if by_index else ""
             with connection.cursor() as cursor:
-                cursor.execute(f"SET {_READ_COMMITTED}; SET LOCAL {timeout}")
+                cursor.execute(f"SET {_READ_COMMITTED}; SET LOCAL {timeout}; {planning}")
         yield
 
 
@@ -64,6 +66,18 @@ def unplanned(condition: Q) -> Case:
     one that locks the row first.
     """
     return Case(When(condition, then=True), default=False)
+
+
+def no_compiling(connection: Any) -> str:
+    """Ruling out a sort makes any that remains look so costly that PostgreSQL would compile it."""
+    return "SET LOCAL jit = off;" if connection.pg_version >= 110000 else ""
+
+
+def row_lock(patiently: bool) -> str:
+    """The end of a SELECT that locks. If it is not patient, it leaves out what others have."""
+    if not job_connection().features.has_select_for_update:
+        return ""
+    return "FOR UPDATE" if patiently or not can_skip_locked_rows() else "FOR UPDATE SKIP LOCKED"
 
 
 def can_skip_locked_rows() -> bool:

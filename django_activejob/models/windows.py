@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from django.utils.dateparse import parse_datetime
 
 from django_activejob.models.base import job_connection
-from django_activejob.models.locking import NO_SORTING
+from django_activejob.models.locking import NO_SORTING, no_compiling
 
 # Rows and seconds. If a window takes longer, the next is tried.
 Reach = Sequence[tuple[int, float]]
@@ -79,11 +79,9 @@ def _limit_sqlite(cursor: Any, seconds: float) -> Iterator[str]:
 
 @contextmanager
 def _limit_postgresql(cursor: Any, seconds: float) -> Iterator[str]:
-    # Ruling out a sort makes any that remains look so costly that it would be compiled first.
-    no_compiling = "SET LOCAL jit = off;" if cursor.db.pg_version >= 110000 else ""
     with transaction.atomic(cursor.db.alias):
         timeout = f"SET LOCAL statement_timeout = {int(seconds * 1000)}"
-        cursor.execute(NO_SORTING + no_compiling + timeout)
+        cursor.execute(NO_SORTING + no_compiling(cursor.db) + timeout)
         yield "SELECT"
         transaction.set_rollback(True, cursor.db.alias)  # So that no outer transaction keeps these.
 

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django_activejob.adapters import instructions
 from django_activejob.adapters.database import notices
 from django_activejob.batching import MOST_PARAMETERS, batches
-from django_activejob.core import clock
+from django_activejob.core import clock, hooks
 from django_activejob.core.events import logger
 from django_activejob.models import Attempt, JobRecord, State
 from django_activejob.models.base import job_connection, job_transaction
@@ -65,14 +65,15 @@ def retry(
     then = datetime.fromtimestamp(seen.microseconds / 10**6, timezone.utc)
     eligible = eligible.exclude(state=State.RETRYING, error_class="", started_at__gt=then)
 
-    def queue(rows: QuerySet, state: str) -> int:
+    def queue(rows: QuerySet, job_ids: list[str], state: str) -> None:
         changes: dict[str, Any] = {"counters": ""} if state in _ENDED else {}
         notices.announce(job_connection())
-        return rows.update(
+        rows.update(
             state=State.QUEUED, scheduled_at=clock.now(), finished_at=None, deaths=None, **changes
         )
+        hooks.flow.note_queued(job_ids)
 
-    return _in_steps(eligible, queue, f"{by} retried", progress)
+    return _in_steps(eligible, Q(), queue, f"{by} retried", progress)
 
 
 def discard(
@@ -82,15 +83,20 @@ def discard(
     may_go = Q(state__in=DISCARDABLE) | _RUNS_ELSEWHERE
     eligible = records.filter(may_go, pk__lte=(seen or Mark.now()).last_job)
 
-    def drop(rows: QuerySet, state: str) -> int:
-        free = rows.filter(unplanned(may_go & ~JobRecord.is_being_sent()))
-        return free.update(state=State.DISCARDED, finished_at=clock.now(), worker=None)
+    def drop(rows: QuerySet, job_ids: list[str], state: str) -> None:
+        rows.update(state=State.DISCARDED, finished_at=clock.now(), worker=None)
+        hooks.flow.note_given_up(job_ids, State.DISCARDED)
 
-    return _in_steps(eligible, drop, f"{by} discarded", progress)
+    is_free = may_go & ~JobRecord.is_being_sent()
+    return _in_steps(eligible, is_free, drop, f"{by} discarded", progress)
 
 
 def _in_steps(
-    records: QuerySet, change: Callable[[QuerySet, str], int], deed: str, progress: Progress | None
+    records: QuerySet,
+    still: Q,
+    change: Callable[[QuerySet, list[str], str], None],
+    deed: str,
+    progress: Progress | None,
 ) -> int:
     """In short transactions, each of which changes only rows that have not moved on meanwhile."""
     alike = defaultdict(list)
@@ -98,10 +104,15 @@ def _in_steps(
         alike[tuple(version)].append(pk)
     changed = 0
     for (state, executions), pks in alike.items():
-        is_unchanged = unplanned(Q(state=state, executions=executions))
+        is_unchanged = unplanned(Q(state=state, executions=executions) & still)
         for batch in batches(sorted(pks), lambda pk: 0, MOST_PARAMETERS):
             with job_transaction():
-                changed += change(JobRecord.objects.filter(is_unchanged, pk__in=batch), state)
+                rows = JobRecord.objects.filter(is_unchanged, pk__in=batch).select_for_update()
+                if found := dict(rows.values_list("pk", "job_id")):
+                    change(
+                        JobRecord.objects.filter(pk__in=found), [*map(str, found.values())], state
+                    )
+                    changed += len(found)
             if progress:
                 progress(len(batch))
     if changed:

@@ -8,7 +8,8 @@ from django_activejob.arguments.preview import Previewer
 from django_activejob.core import payloads
 from django_activejob.core.privacy import Argument, Contents
 from django_activejob.errors import MalformedJob
-from django_activejob.models import Attempt, JobRecord
+from django_activejob.models import Attempt, BatchRecord, JobRecord
+from django_activejob.operations.batches import batch_of
 from django_activejob.text import printable, shorten
 
 MOST_ATTEMPTS_SHOWN = 50
@@ -31,7 +32,8 @@ class Details(NamedTuple):
     attempt_count: int
     raw_text: str | None  # Of what is no job of ours, so it is masked only where that is plain.
     enqueued_by: Parent | None
-    progress: dict[str, int] | None  # Its keys are done and, if that is known, total.
+    progress: dict[str, int] | None  # Its keys are done and total, which may be None.
+    batch: BatchRecord | None  # Of which it is a member.
 
 
 def details_of(record: JobRecord) -> Details:
@@ -54,6 +56,7 @@ def details_of(record: JobRecord) -> Details:
         raw_text=_shown(str(raw_text)) if raw_text else None,
         enqueued_by=_parent(payload.get(payloads.ENQUEUED_BY)),
         progress=record.progress,
+        batch=batch_of(record),
     )
 
 

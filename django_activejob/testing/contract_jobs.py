@@ -3,7 +3,10 @@ import enum
 import time
 import uuid
 from dataclasses import dataclass
-from datetime import date, datetime, time as time_of_day, timedelta, timezone as tz
+from datetime import date, datetime
+from datetime import time as time_of_day
+from datetime import timedelta
+from datetime import timezone as tz
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple

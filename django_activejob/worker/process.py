@@ -108,6 +108,7 @@ class WorkerProcess:
         runner = Runner.for_this_thread(
             self._watched_connections(),
             self._tally,
+            self.is_stopping,
             note_deadline=partial(setattr, seat, "deadline"),
             note_stop=lambda: setattr(seat, "stopped", seat.began),
         )

@@ -35,6 +35,13 @@ class Chore:
         )
 
 
+class PacedChore(Chore):
+    """Its work returns the seconds after which it is due again."""
+
+    def __init__(self, work: Callable[[], float]) -> None:
+        super().__init__(lambda: setattr(self, "interval", work()), interval=0)
+
+
 class Routine(threading.Thread):
     """Does its chores until it is stopped, and waits out any database error."""
 

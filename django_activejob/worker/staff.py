@@ -7,6 +7,9 @@ from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.dispatcher import Dispatcher
 from django_activejob.adapters.runs import REPORT_EVERY
+from django_activejob.flow.schedules.recurring import all_schedules
+from django_activejob.flow.schedules.scheduler import Scheduler
+from django_activejob.flow.ties.chores import Auditor, Heeder
 from django_activejob.worker import housekeeping
 from django_activejob.worker.child import Child
 from django_activejob.worker.consumers import ConsumerPlace
@@ -17,8 +20,9 @@ from django_activejob.worker.overseer import READ_EVERY, Overseer
 from django_activejob.worker.periods import Periods
 from django_activejob.worker.plan import Plan
 from django_activejob.worker.roll_call import RollCall
-from django_activejob.worker.routines import Chore, Routine
+from django_activejob.worker.routines import Chore, PacedChore, Routine
 
+A_DAY = 86_400
 RECOVER_EVERY = 0.5
 RELIEVE_EVERY = 0.25
 DISPATCH_EVERY, DISPATCH_IN_A_BURST_EVERY = 0.5, 0.05
@@ -51,10 +55,17 @@ class Staff:
         self._look_in = Chore(overseer.look_in, REPORT_EVERY)
         self._heart = Routine("heartbeat", self._beat, self._read, prepare=prepare)
         chores = [self._look_in, self._recover, relieve, self._prune]
-        chores.append(Chore(self.consumer_place.look, period))
+        chores += [Chore(self.consumer_place.look, period), PacedChore(Auditor())]
+        scheduler = Scheduler()
+        # A burst enqueues only what is due as it starts, or a frequent job could keep it for ever.
+        self._schedule = PacedChore(lambda: max(scheduler(), A_DAY * plan.burst))
+        chores += [] if all_schedules() else [self._schedule]
         self._keeper = Routine("housekeeping", *chores, prepare=prepare)
-        self._sender = Routine("dispatcher", Chore(Dispatcher().dispatch, period), prepare=prepare)
+        dispatch = Chore(Dispatcher().dispatch, period)
+        self._sender = Routine("dispatcher", dispatch, PacedChore(Heeder()), prepare=prepare)
         self._routines = [self._keeper, self._heart, self._sender, lookout]
+        if all_schedules():  # On a thread of its own, since it runs the jobs' enqueue callbacks.
+            self._routines.append(Routine("scheduler", self._schedule, prepare=prepare))
         if backend.brokers:
             self._routines.append(Routine("liaison", *self.liaison.chores, prepare=prepare))
 
@@ -68,6 +79,10 @@ class Staff:
     @property
     def is_pruning(self) -> bool:
         return self._prune.has_more
+
+    @property
+    def has_run_the_schedules(self) -> bool:
+        return not self._schedule.has_more
 
     def start(self) -> None:
         for routine in self._routines:

@@ -161,7 +161,9 @@ class Supervisor:
     def _brief_children(self) -> None:
         """A burst goes on while any process is at work, since its job may enqueue more."""
         roll_call = self._staff.roll_call
-        is_burst_over = self._plan.burst and roll_call.is_settled
+        is_burst_over = (
+            self._plan.burst and roll_call.is_settled and self._staff.has_run_the_schedules
+        )
         is_burst_over &= not any(child.is_busy for child in self._children)
         # A broker's own worker cannot look in the database, so it leaves while ours still can.
         consumer_may_leave = is_burst_over and not self._consumer_place.expects_more

@@ -4,7 +4,8 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from django_activejob import perform_all_later
 from django_activejob.adapters.database import heads

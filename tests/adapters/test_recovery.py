@@ -1,14 +1,15 @@
 """Any order of claims, results, stops and crashes, through the backend that the worker uses."""
 from collections import Counter
 
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from django_activejob import perform_all_later
 from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.delivery import Runner
-from django_activejob.adapters.tally import Tally
 from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.tally import Tally
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Noop
 from tests.support.project import states
@@ -21,7 +22,7 @@ STEPS = st.tuples(
 
 
 def test_each_job_ends_once_and_fails_only_after_three_deaths_alone(project):
-    backend, runner = Backend(["*"]), Runner.for_this_thread(ThreadConnections(), Tally())
+    backend, runner = Backend(["*"]), Runner.for_this_thread(ThreadConnections(), Tally(), bool)
 
     @settings(max_examples=30)
     @given(st.lists(STEPS, max_size=12))

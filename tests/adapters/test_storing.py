@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from django_activejob import ApplicationJob, Abort, perform_all_later, retry_on
+from django_activejob import Abort, ApplicationJob, perform_all_later, retry_on
 from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.connections import ThreadConnections
 from django_activejob.adapters.database import inserting
@@ -37,7 +37,7 @@ def no_mail_to_the_admins(caplog):
 
 def run_all(count):
     queue, runner = Backend(["default"]).queue_of(1), Runner.for_this_thread(
-        ThreadConnections(), Tally()
+        ThreadConnections(), Tally(), bool
     )
     claims = queue.fetch(count)
     assert len(claims) == count

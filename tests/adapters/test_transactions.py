@@ -4,7 +4,8 @@ from contextlib import ExitStack, suppress
 import pytest
 from django.db import connections, transaction
 from django.test import TestCase
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from django_activejob import EnqueueError, perform_all_later
 from django_activejob.models import JobRecord

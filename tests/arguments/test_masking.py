@@ -5,7 +5,8 @@ from unittest import mock
 
 import pytest
 from django.core import mail
-from hypothesis import given, strategies as st
+from hypothesis import given
+from hypothesis import strategies as st
 
 from django_activejob import ApplicationJob
 from django_activejob.models import JobRecord

@@ -10,13 +10,7 @@ from asgiref.sync import sync_to_async
 from django.db import transaction
 from django.utils import timezone, translation
 
-from django_activejob import (
-    ApplicationJob,
-    after_enqueue,
-    before_enqueue,
-    discard_on,
-    rescue_from,
-)
+from django_activejob import ApplicationJob, after_enqueue, before_enqueue, discard_on, rescue_from
 from django_activejob.adapters import DatabaseAdapter
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Echo, Note, Raise, RaiseTwice

@@ -1,10 +1,13 @@
 """Each job gets the language and zone of its own caller, whatever came before it."""
 import asyncio
-from datetime import timedelta, timezone as fixed
+from datetime import timedelta
+from datetime import timezone as fixed
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone, translation
-from hypothesis import given, settings as hypothesis_settings, strategies as st
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
 
 from django_activejob import ApplicationJob
 from django_activejob.core import execution

@@ -4,7 +4,8 @@ from email.utils import format_datetime
 from functools import partial
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given
+from hypothesis import strategies as st
 
 from django_activejob import ApplicationJob, InvalidOption, parse_retry_after, retry_on
 from django_activejob.models import JobRecord

@@ -12,7 +12,9 @@ from django_activejob.models import JobRecord
 from tests.sample.jobs import Noop, Raise, RaiseTwice
 from tests.sample.models import Order
 from tests.support import ledger
-from tests.support.project import executed, jobs_command as jobs, record_of
+from tests.support.project import executed
+from tests.support.project import jobs_command as jobs
+from tests.support.project import record_of
 from tests.support.waiting import wait_until
 
 

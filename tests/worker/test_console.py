@@ -1,7 +1,6 @@
 """What ``runjobs`` prints."""
 import re
 
-
 from django_activejob import perform_all_later
 from tests.sample.jobs import Noop, Raise
 

@@ -10,8 +10,8 @@ from django.db.models import F
 from django_activejob import after_discard, operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
 from tests.sample.jobs import Hold, Noop, Note
-from tests.sample.unruly import Poison, Tallies, die
 from tests.sample.models import Tally
+from tests.sample.unruly import Poison, Tallies, die
 from tests.support import ledger
 from tests.support.processes import is_running
 from tests.support.project import jobs_command, record_of, states, wait_for_states, worker_pids

@@ -10,8 +10,8 @@ from django.db import connection, connections, transaction
 from django_activejob import ApplicationJob, discard_on, perform_all_later
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Hold, Note, Raise, RaiseTwice
-from tests.sample.unruly import Bumps, Poison, Tallies
 from tests.sample.models import Order, Tally
+from tests.sample.unruly import Bumps, Poison, Tallies
 from tests.support import ledger
 from tests.support.project import jobs_command, make_due, record_of, states, wait_for_states
 from tests.support.proxy import Proxy

@@ -6,7 +6,7 @@ from typing import Any
 from celery import shared_task, signals
 
 from django_activejob.adapters import consuming
-from django_activejob.adapters.attendant import attendant
+from django_activejob.adapters.attendant import Attendant, attendant
 from django_activejob.adapters.choice import brokers_in_use
 from django_activejob.adapters.database import recovery
 from django_activejob.core import payloads, receiving
@@ -45,6 +45,9 @@ def _finish_process(**kwargs: Any) -> None:
 
 @signals.worker_init.connect
 def _prepare_worker(sender: Any, **kwargs: Any) -> None:
+    heard_stop = multiprocessing.RawValue("b")  # The pool's processes inherit it.
+    Attendant.is_stopping = staticmethod(lambda: bool(heard_stop.value))
+    signals.worker_shutting_down.connect(lambda **_: setattr(heard_stop, "value", 1), weak=False)
     is_on_redis = sender.app.connection_for_read().transport.driver_type == "redis"
     if is_on_redis and any(adapter.name == "celery" for adapter in brokers_in_use()):
         import_module("django_activejob.adapters.celery.redis_transport").mend(sender.app)

@@ -10,6 +10,7 @@ from django_activejob.arguments import wire
 from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.core import clock
 from django_activejob.core.job import ApplicationJob
+from django_activejob.core.payloads import Payload
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.fields import time_for_column
@@ -38,24 +39,22 @@ _ONE_STATEMENT: Any = nullcontext()
 
 
 def rows_for(jobs: Sequence[ApplicationJob]) -> list[Row]:
-    rows = []
-    for job in jobs:
-        payload = job.serialize()
-        now = job.enqueued_at or clock.now()
-        due = max(clock.to_utc(job.scheduled_at), now) if job.scheduled_at else now
-        rows.append(
-            Row(
-                job.job_id.replace("-", ""),
-                job.job_name,
-                payload["queue_name"],
-                payload["priority"],
-                "scheduled" if due > now else "queued",
-                wire.dumps(payload),
-                now,
-                due,
-            )
-        )
-    return rows
+    return [row_for(job.serialize(), job.enqueued_at, job.scheduled_at) for job in jobs]
+
+
+def row_for(payload: Payload, enqueued_at: datetime | None, scheduled_at: datetime | None) -> Row:
+    now = enqueued_at or clock.now()
+    due = max(clock.to_utc(scheduled_at), now) if scheduled_at else now
+    return Row(
+        payload["job_id"].replace("-", ""),
+        payload["job_class"],
+        payload["queue_name"],
+        payload["priority"],
+        "scheduled" if due > now else "queued",
+        wire.dumps(payload),
+        now,
+        due,
+    )
 
 
 def insert(rows: Sequence[Row]) -> None:

@@ -11,6 +11,7 @@ from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.instructions import NONE_PAUSED, Paused
 from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
 from django_activejob.adapters.sources import Notices
+from django_activejob.core import clock
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.queues import QueuePattern
@@ -66,7 +67,12 @@ class DatabaseQueue:
         outcome = delivery.run_unless(verdict, job, partial(self._store_one, claim), runner)
         if outcome is None:
             return None
-        return claim, None if delivery.is_plain_finish(outcome) else receipt_for(outcome)
+        if delivery.is_plain_finish(outcome):
+            return claim, None
+        receipt = receipt_for(outcome)
+        if outcome.state is State.BLOCKED and claim.deaths is not None:
+            receipt.changes["finished_at"] = clock.now()  # It is still to be run alone.
+        return claim, receipt
 
     def _store_one(self, claim: Claim, receipt: Receipt) -> bool:
         return receipts.store_through(self._hold_on(claim), receipt)

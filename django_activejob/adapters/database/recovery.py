@@ -16,7 +16,7 @@ from django_activejob.adapters.database import notices
 from django_activejob.adapters.database.inserting import with_a_second_try
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.receipts import Receipt
-from django_activejob.core import clock
+from django_activejob.core import clock, hooks
 from django_activejob.core.events import logger
 from django_activejob.core.payloads import HAS_RECORD, Payload
 from django_activejob.core.queues import QueuePattern, is_among
@@ -175,6 +175,7 @@ def _give_up(rows: QuerySet) -> Collection[tuple[str, str]]:
         worker=None,
         deaths=None,
     )
+    hooks.flow.note_given_up([job_id for _, job_id in names], State.FAILED)
     return names
 
 

@@ -3,6 +3,7 @@ import itertools
 from abc import ABC, abstractmethod
 from typing import Any, Collection, Iterator, Sequence
 
+from django_activejob.adapters import adoption
 from django_activejob.adapters.backlogs import Backlog
 from django_activejob.adapters.database import recovery
 from django_activejob.adapters.departure import Departure
@@ -121,10 +122,16 @@ class RedisSource(Backlog, ABC):
         worker = departure.worker
         held = self.holdings.tickets_of(worker)
         involved = departure.involved(held)
+        suspects = involved | departure.timed_out
         taken_over = [
             entry.ticket
-            for entry in self.read(worker, held & (involved | departure.timed_out))
+            for entry in self.read(worker, held & suspects)
             if self._take_over(entry, entry.ticket in departure.timed_out, len(involved) == 1)
+        ]
+        taken_over += [
+            entry.ticket
+            for entry in self.read(worker, held & departure.running - suspects)
+            if (payload := self.open(entry)) and adoption.put_back_if_adopted(payload)
         ]
         count = self.holdings.finish(worker, taken_over)
         recovery.report_put_back(count + self.holdings.give_back(worker, held))

@@ -1,14 +1,16 @@
 """Run one of our jobs inside an unchanged ``rqworker``."""
 import os
 import threading
+import time
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from redis import RedisError
-from rq import get_current_job
+from rq import Worker, get_current_job
 
 from django_activejob.adapters import consuming
-from django_activejob.adapters.attendant import attendant
+from django_activejob.adapters.attendant import Attendant, attendant
 from django_activejob.adapters.rq.sending import PAYLOAD
 from django_activejob.models.base import job_connection
 
@@ -20,6 +22,7 @@ def perform_current_job() -> None:
     job, has_ended = get_current_job(), threading.Event()
     payload = job.connection.hget(job.key, PAYLOAD)
     threading.Thread(target=_keep_marked, args=[job, has_ended], daemon=True).start()
+    Attendant.is_stopping = staticmethod(lambda: _has_heard_stop(job, int(time.monotonic() * 2)))
     is_a_work_horse = os.environ.get("RQ_JOB_ID") == job.id  # Such a process ends with its job.
     if is_a_work_horse:  # It knows of no pause until it has asked.
         consuming.patiently(job_connection().ensure_connection)
@@ -29,6 +32,15 @@ def perform_current_job() -> None:
         has_ended.set()
         if is_a_work_horse:
             attendant().finish()
+
+
+@lru_cache(maxsize=1)
+def _has_heard_stop(job: Any, half_second: int) -> bool:
+    """A work horse gets no signal. ``half_second`` is only part of the cache's key."""
+    with suppress(RedisError):
+        worker = f"{Worker.redis_worker_namespace_prefix}{job.worker_name}"
+        return job.connection.hexists(worker, "shutdown_requested_date")
+    return False
 
 
 def _keep_marked(job: Any, has_ended: threading.Event) -> None:

@@ -4,7 +4,8 @@ import re
 import time
 
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from django_activejob import ApplicationJob, InvalidOption, operations
 from django_activejob.models import JobRecord

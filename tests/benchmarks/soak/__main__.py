@@ -11,9 +11,9 @@ from django.conf import settings
 
 from django_activejob import operations, perform_all_later
 from django_activejob.models import JobRecord
-from tests.sample.models import Tally
 from tests.benchmarks.soak.faults import Faults
 from tests.benchmarks.soak.jobs import Atomic, FailsOnce, Plain
+from tests.sample.models import Tally
 from tests.support import ledger
 from tests.support.project import Project, migrate, states, wait_for_states
 from tests.support.servers import DATABASE_SERVERS, Redis

@@ -1,0 +1,1 @@
+"""Schedules, limits, throttles, unique jobs, batches and resumable jobs."""

@@ -1,0 +1,1 @@
+"""Groups of jobs, with jobs to follow once they have ended."""

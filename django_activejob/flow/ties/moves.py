@@ -1,0 +1,86 @@
+"""What one transaction does to ties and rows, gathered so that it takes few statements."""
+from collections import defaultdict
+from typing import Iterable
+
+from django_activejob.adapters.choice import adapter_for, stays_in_a_row
+from django_activejob.adapters.database import notices
+from django_activejob.flow import keys
+from django_activejob.models import JobRecord, Reminder, State, Tie, bulk
+from django_activejob.models.base import job_connection
+from django_activejob.models.tie_queries import Link, Row
+
+
+class Moves:
+    def __init__(self) -> None:
+        self.reminders: dict[str, float] = {}  # Keys, with their bounds.
+        self.unhurried: set[str] = set()  # Those of them that can wait for a dispatcher.
+        self.for_brokers: list[str] = []  # Jobs that have been queued.
+        self.dropped: set[str] = set()  # Jobs whose twins stand for them.
+        self._has_queued = False
+        self._ties: dict[tuple[tuple[str, object], ...], list[int]] = defaultdict(list)
+        self._rows: dict[State, list[int]] = defaultdict(list)
+        self._cut: list[int] = []
+
+    def change(self, tie: Link, **values: object) -> None:
+        self._ties[tuple(values.items())].append(tie.pk)
+
+    def cut(self, tie: Link) -> None:
+        self._cut.append(tie.pk)
+
+    def remind(self, tie: Link) -> None:
+        self.reminders[tie.key] = tie.bound
+
+    def note_queued(self, job_id: str, job_class: str) -> None:
+        if stays_in_a_row(adapter_for(job_class)):
+            self._has_queued = True
+        else:
+            self.for_brokers.append(job_id)
+
+    def send_on(self, row: Row, ties: Iterable[Link]) -> None:
+        """To wait for its time, or for the first slot that it lacks, or else to its queue."""
+        if row.is_early:
+            return self._put(row, State.SCHEDULED)
+        lacking = None
+        for tie in sorted(ties, key=lambda tie: tie.key):
+            if tie.key[0] == keys.DEBOUNCE:  # Its burst is over.
+                self.cut(tie)
+            elif tie.key[0] in keys.LIMITS and not lacking and tie.status != Tie.HOLDING:
+                lacking = tie
+                self.change(tie, status=Tie.WAITING, priority=row.priority)
+                self.remind(tie)
+            elif tie.key[0] in keys.LIMITS and lacking and tie.status != Tie.IDLE:
+                self.change(tie, status=Tie.IDLE)  # A deploy has added a limit before this one.
+                self.remind(tie)
+        if lacking:
+            self._put(row, State.BLOCKED)
+        elif row.has_finished_at:  # A suspect, which is to run alone.
+            self._put(row, State.RETRYING)
+        else:
+            self._put(row, State.QUEUED)
+
+    def write(self) -> None:
+        """All but the reminders, so that a decision in this transaction can follow."""
+        for values, pks in self._ties.items():
+            bulk.assign(Tie, pks, dict(values))
+        bulk.delete(Tie, self._cut)
+        for state, pks in self._rows.items():
+            bulk.assign(JobRecord, pks, {"state": state})
+        self._ties.clear()
+        self._rows.clear()
+        self._cut.clear()
+
+    def finish(self) -> None:
+        self.write()
+        rows = [
+            {"flow_key": key, "due": Reminder.AT_ONCE, "bound": bound}
+            for key, bound in self.reminders.items()
+        ]
+        bulk.insert(Reminder, rows, are_plain=True)
+        if self._has_queued:
+            notices.announce(job_connection())
+
+    def _put(self, row: Row, state: State) -> None:
+        if row.state != state:
+            self._rows[state].append(row.pk)
+            if state is State.QUEUED:
+                self.note_queued(row.job_id, row.job_class)

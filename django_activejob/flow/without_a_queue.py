@@ -1,0 +1,42 @@
+"""Jobs with keys on the inline and the test adapter. Only a recorded job can be a twin."""
+from datetime import datetime, timezone
+from typing import Any, Callable
+
+from django_activejob.adapters.test import TestAdapter
+from django_activejob.core import payloads, sending
+from django_activejob.core.hooks import Jobs
+from django_activejob.core.job import ApplicationJob
+from django_activejob.flow import keys
+from django_activejob.flow.twins import NO_DEADLINE
+
+
+def send(adapter: Any, jobs: Jobs, on_drop: Callable[[ApplicationJob], None]) -> Jobs:
+    if not (isinstance(adapter, TestAdapter) and any(map(_twin_key, jobs))):
+        sending.send_to(adapter, jobs)
+        return jobs
+    kept = []
+    for job in jobs:
+        key = _twin_key(job)
+        waiting = (each for each in adapter.enqueued if not each.executions) if key else ()
+        twin = next((each for each in waiting if key in keys.keys_in(payloads.of(each))), None)
+        if twin and key[0] != keys.DEBOUNCE:
+            on_drop(job)
+            continue
+        if twin:
+            _keep_the_deadline(key, twin, job)
+        adapter.enqueue(job, replacing=twin)
+        kept.append(job)
+        if twin:
+            on_drop(twin)
+    return kept
+
+
+def _twin_key(job: ApplicationJob) -> str:
+    return next((key for key in keys.keys_in(payloads.of(job)) if key[0] in keys.TWINS), "")
+
+
+def _keep_the_deadline(key: str, twin: ApplicationJob, job: ApplicationJob) -> None:
+    if (bound := keys.keys_in(payloads.of(twin))[key]) != NO_DEADLINE and job.scheduled_at:
+        keys.add_key(job, key, bound)
+        job.scheduled_at = min(job.scheduled_at, datetime.fromtimestamp(bound, timezone.utc))
+        payloads.of(job)["scheduled_at"] = payloads.write_time(job.scheduled_at)
