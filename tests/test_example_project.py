@@ -47,12 +47,13 @@ def shop(tmp_path):
     shop = Shop(tmp_path)
     with shop.manage("demo") as shop.demo:
         shop.demo.wait_for_output("Login:")
+        shop.demo.wait_for_output("The shop has")
         wait_until(lambda: not {"queued", "running"} & set(shop.states()))
         yield shop
 
 
 def test_the_demo_fills_every_list_and_stops_cleanly(shop):
-    states = {"scheduled": 5, "retrying": 4, "finished": 9, "failed": 2, "discarded": 1}
+    states = {"scheduled": 5, "retrying": 4, "finished": 10, "failed": 2, "discarded": 1}
     assert shop.states() == states
     assert f"{shop.url}/admin/" in shop.demo.output
 

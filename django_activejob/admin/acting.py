@@ -110,7 +110,17 @@ class Acting:
             if found.total or found.rows_read is not None:
                 return self._ask(found.total, fields, filters=filters)
             return self._report(0)
-        if changed := self._change(selection.all_rows()):
+        return self._change_all(selection.all_rows(), filters)
+
+    def on_rows(self, records: QuerySet, filters: list[tuple[str, str]]) -> HttpResponse:
+        if self._name != "retry":
+            raise BadRequest("These jobs can only be retried together.")
+        if "confirmed" not in self._sent and (total := records.count()) > 1:
+            return self._ask(total, [("seen", self._sent.get("seen", ""))], filters=filters)
+        return self._change_all(records, filters)
+
+    def _change_all(self, records: QuerySet, filters: list[tuple[str, str]]) -> HttpResponse:
+        if changed := self._change(records):
             scope = ", ".join(f"{label}: {value}" for label, value in filters)
             history.note(self._request, f"{_about(self._action.done, changed)} ({scope})")
         return self._report(changed)

@@ -66,7 +66,7 @@ class JobPage(Page):
             "metadata": details.metadata is not None and with_links(details.metadata),
             "result": details.result is not None and with_links(details.result),
             "events": sorted(self._events(details), key=lambda event: event.at, reverse=True),
-            "is_live": is_running or record.state == State.QUEUED,
+            "is_live": record.state in (State.RUNNING, State.QUEUED, State.BLOCKED),
             "raw_text": details.raw_text if self.may_change else None,
             "may_retry": self.may_change and operations.can_retry(record),
             "may_discard": self.may_change and operations.can_discard(record),

@@ -6,15 +6,17 @@ from django.db import connections, transaction
 from django.http import HttpRequest
 from django.urls import URLPattern, path
 
+from django_activejob.admin.batches import Batches, BatchPage
 from django_activejob.admin.job_list import JobList
 from django_activejob.admin.job_page import JobPage
 from django_activejob.admin.pages import Failures, History, JobClasses, Overview, Queues, Workers
+from django_activejob.admin.schedules import Schedules
 
 
 class JobRecordAdmin(admin.ModelAdmin):
     """Looking needs the view permission, and any action needs the change permission."""
 
-    pages = (Overview, Failures, JobList, Queues, Workers, JobClasses, History)
+    pages = (Overview, Failures, JobList, Batches, Schedules, Queues, Workers, JobClasses, History)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -29,6 +31,8 @@ class JobRecordAdmin(admin.ModelAdmin):
             for page in self.pages
             if page is not JobList
         ]
+        batch = guarded(BatchPage.as_view(model_admin=self))
+        own.append(path("batches/<uuid:batch_id>/", batch, name="activejob_jobrecord_batch"))
         urls = [*own, *super().get_urls()]
         # One long transaction would hold up the workers, and on SQLite even a look would.
         for url in urls:

@@ -66,6 +66,16 @@ def add_actions(parser: CommandParser) -> None:
     )
     for name, text in [("pause", "Start no job from these queues."), ("resume", "Undo a pause.")]:
         action(name, text).add_argument("queues", nargs="+", metavar="QUEUE")
+    sub = action("schedules", "List the recurring jobs, or act on one.", reads=True)
+    acts = sub.add_mutually_exclusive_group()
+    for name, text in [
+        ("pause", "Leave out its runs"),
+        ("resume", "Undo a pause"),
+        ("run", "Enqueue its job now"),
+    ]:
+        acts.add_argument(
+            f"--{name}", metavar="SCHEDULE", help=f"{text}. Takes its id or its job's name."
+        )
     sub = action("enqueue", "Enqueue a job.", reads=True)
     sub.add_argument("job", help="A job's name, or its last part.")
     sub.add_argument(

@@ -8,6 +8,7 @@ from django_activejob.operations.actions import (
     discard,
     retry,
 )
+from django_activejob.operations.batches import BATCHES_PER_PAGE, BatchStatus, batch_status, batches
 from django_activejob.operations.browsing import Selection, related_to, summaries
 from django_activejob.operations.causes import causes_of
 from django_activejob.operations.counting import (
@@ -37,10 +38,20 @@ from django_activejob.operations.pausing import (
 )
 from django_activejob.operations.running import cancel, cancellable, cancelled_jobs, live_workers
 from django_activejob.operations.scanning import FAR, NEAR, Found
+from django_activejob.operations.schedules import (
+    RanAlready,
+    pause_schedule,
+    resume_schedule,
+    run_schedule,
+    schedule_named,
+    schedules,
+)
 from django_activejob.operations.statistics import PERIODS, runs_ever, runs_over
 from django_activejob.operations.status import Status
 
 __all__ = [
+    "BATCHES_PER_PAGE",
+    "BatchStatus",
     "DISCARDABLE",
     "Details",
     "FAR",
@@ -51,9 +62,12 @@ __all__ = [
     "NotFound",
     "PERIODS",
     "RETRYABLE",
+    "RanAlready",
     "Selection",
     "Status",
     "any_is_cut",
+    "batch_status",
+    "batches",
     "can_discard",
     "can_retry",
     "cancel",
@@ -73,13 +87,18 @@ __all__ = [
     "matching",
     "nearest_to",
     "pause",
+    "pause_schedule",
     "pauses",
     "queue_named",
     "related_to",
     "resume",
+    "resume_schedule",
     "retry",
+    "run_schedule",
     "runs_ever",
     "runs_over",
+    "schedule_named",
+    "schedules",
     "state_named",
     "summaries",
     "total_of",

@@ -103,8 +103,10 @@ def _in_steps(
     for pk, *version in records.order_by().values_list("pk", "state", "executions"):
         alike[tuple(version)].append(pk)
     changed = 0
-    for (state, executions), pks in alike.items():
-        is_unchanged = unplanned(Q(state=state, executions=executions) & still)
+    # The blocked go first, or discarding the others would let them start.
+    for (state, executions), pks in sorted(alike.items(), key=lambda e: e[0][0] != State.BLOCKED):
+        states = [state, State.QUEUED] if state == State.BLOCKED else [state]
+        is_unchanged = unplanned(Q(state__in=states, executions=executions) & still)
         for batch in batches(sorted(pks), lambda pk: 0, MOST_PARAMETERS):
             with job_transaction():
                 rows = JobRecord.objects.filter(is_unchanged, pk__in=batch).select_for_update()

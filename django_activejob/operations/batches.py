@@ -8,7 +8,7 @@ from django_activejob.flow import keys
 from django_activejob.flow.batches.batch import Counts
 from django_activejob.flow.batches.block import key_of
 from django_activejob.flow.batches.concluding import count_members
-from django_activejob.models import BatchRecord, JobRecord, Tie
+from django_activejob.models import BatchRecord, JobRecord, State, Tie
 
 BATCHES_PER_PAGE = 20
 MOST_MEMBERS_SHOWN = 50
@@ -19,7 +19,7 @@ class Callback(NamedTuple):
     job_class: str
     job_id: str
     is_enqueued: bool
-    state: str | None  # None if it has no row.
+    state: State | None  # None if it has no row.
 
 
 class BatchStatus(NamedTuple):
@@ -29,7 +29,9 @@ class BatchStatus(NamedTuple):
     def callbacks(self) -> list[Callback]:
         labels = json.loads(self.record.callbacks)
         rows = JobRecord.objects.filter(job_id__in=[each["job_id"] for each in labels.values()])
-        states = {str(job_id): state for job_id, state in rows.values_list("job_id", "state")}
+        states = {
+            str(job_id): State(state) for job_id, state in rows.values_list("job_id", "state")
+        }
         return [Callback(e, **each, state=states.get(each["job_id"])) for e, each in labels.items()]
 
     def failed_members(self) -> QuerySet:

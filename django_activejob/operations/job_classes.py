@@ -8,6 +8,10 @@ from django_activejob.adapters import get_adapter
 from django_activejob.core import registry, rules
 from django_activejob.core.queues import with_prefix
 from django_activejob.durations import in_words, to_timedelta
+from django_activejob.flow.limits import Limit
+from django_activejob.flow.schedules import words
+from django_activejob.flow.schedules.recurring import schedules_of
+from django_activejob.flow.twins import Debounce, Unique
 from django_activejob.operations.statistics import Runs, runs_of_the_last_day
 
 
@@ -44,9 +48,11 @@ def _describe(cls: Any, runs: Runs) -> JobClass:
     errors = defaultdict(list)
     for error, rule in rules.rules_of(cls).items():
         errors[_in_words(rule)].append(error.__name__)
-    lines = [f"{', '.join(names)}: {words}" for words, names in errors.items()]
+    lines = [f"{', '.join(names)}: {action}" for action, names in errors.items()]
     if cls.timeout is not None:
         lines.append(gettext("Times out after %s") % _length(cls.timeout))
+    lines += map(_control_in_words, cls._controls)
+    lines += (words.in_words(each.timing) for each in schedules_of(cls))
     return JobClass(cls.job_name, runs, True, queue, adapter, tuple(lines))
 
 
@@ -64,6 +70,27 @@ def _in_words(rule: rules.Rule) -> str:
     if isinstance(wait, str):
         return gettext("%s, with ever longer waits") % attempts
     return gettext("%(attempts)s, %(wait)s apart") % {"attempts": attempts, "wait": _length(wait)}
+
+
+def _control_in_words(control: Limit | Unique | Debounce) -> str:
+    if isinstance(control, Debounce):
+        return gettext("Debounced for %s") % _length(control.wait)
+    if isinstance(control, Unique):
+        is_short = control.until == "started"
+        return gettext("Unique until it starts") if is_short else gettext("Unique until it ends")
+    if control.per:
+        text = gettext("At most %(size)s in %(time)s") % {
+            "size": control.size,
+            "time": _length(control.per),
+        }
+    else:
+        text = gettext("At most %s at once") % control.size
+    text = gettext("%s for each key") % text if control.key else text
+    return (
+        gettext("%(limit)s, in the group %(group)s") % {"limit": text, "group": control.group}
+        if control.group
+        else text
+    )
 
 
 def _length(value: object) -> str:

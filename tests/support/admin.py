@@ -7,8 +7,9 @@ from django.test import Client
 
 MARKUP = "<img src=x onerror=alert(1)>"
 LIST = "/admin/activejob/jobrecord/"
-OVERVIEW, FAILURES, QUEUES, WORKERS, CLASSES, HISTORY = SUMMARIES = [
-    f"{LIST}{name}/" for name in ("overview", "failures", "queues", "workers", "classes", "history")
+OVERVIEW, FAILURES, BATCHES, SCHEDULES, QUEUES, WORKERS, CLASSES, HISTORY = SUMMARIES = [
+    f"{LIST}{name}/"
+    for name in "overview failures batches schedules queues workers classes history".split()
 ]
 
 

@@ -44,23 +44,25 @@ def _fixed_times(cron: CronSim) -> str:
 
 
 def _repeated_times(cron: CronSim) -> str:
-    step = 60 // len(cron.minutes)
-    if set(cron.minutes) == set(range(0, 60, step)) and 60 % step == 0:
-        minutes = _every(step * 60)
-    else:
-        minutes = gettext("at minute %s of each hour") % _listed(cron.minutes)
-    if len(cron.hours) == 24:
-        return minutes
-    last = max(cron.minutes)
-    spans = [
-        f"{run[0]:02}:{min(cron.minutes):02}–{run[-1]:02}:{last:02}" for run in _runs(cron.hours)
-    ]
-    if len(spans) > 2:
-        return gettext("%(minutes)s whose number is %(hours)s") % {
-            "minutes": gettext("at minute %s of each hour") % _listed(cron.minutes),
-            "hours": _listed(cron.hours),
+    first, last = min(cron.minutes), max(cron.minutes)
+    if (hours := _step_of(cron.hours, 24)) > 1 and first == last:
+        start = f"{min(cron.hours):02}:{first:02}"
+        return gettext("%(every)s, from %(start)s") % {
+            "every": _every(hours * 3600),
+            "start": start,
         }
-    return f"{minutes}, {get_text_list(spans, gettext('and'))}"
+    if not first and (minutes := _step_of(cron.minutes, 60)):
+        text = _every(minutes * 60)
+    else:
+        text = gettext("at minute %s of each hour") % _listed(cron.minutes)
+    spans = [f"{run[0]:02}:{first:02}–{run[-1]:02}:{last:02}" for run in _runs(cron.hours)]
+    return text if hours == 1 else f"{text}, {get_text_list(spans, gettext('and'))}"
+
+
+def _step_of(numbers: Collection[int], cycle: int) -> int:
+    """Zero unless they are evenly spread around the cycle."""
+    step, is_uneven = divmod(cycle, len(numbers))
+    return 0 if is_uneven or set(numbers) != set(range(min(numbers), cycle, step)) else step
 
 
 def _days(cron: CronSim) -> str:

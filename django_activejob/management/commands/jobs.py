@@ -11,7 +11,7 @@ from django_activejob import operations
 from django_activejob.adapters import DatabaseAdapter, get_adapter
 from django_activejob.core import registry
 from django_activejob.errors import ActiveJobError
-from django_activejob.management import output, status_output, typed_input
+from django_activejob.management import output, schedules_output, status_output, typed_input
 from django_activejob.management.jobs_options import FILTERS, add_actions
 from django_activejob.management.progress import shown_progress
 from django_activejob.management.tables import require_job_tables
@@ -118,6 +118,20 @@ class Command(BaseCommand):
                     f"{quoted(name)} was not paused.{operations.nearest_to(name, paused)}"
                 )
 
+    def handle_schedules(self) -> None:
+        if (typed := self.options["pause"]) is not None:
+            if not operations.pause_schedule(operations.schedule_named(typed), BY):
+                self._remark("It was paused already.")
+        elif (typed := self.options["resume"]) is not None:
+            if not operations.resume_schedule(operations.schedule_named(typed), BY):
+                self._remark("It was not paused.")
+        elif (typed := self.options["run"]) is not None:
+            if not operations.run_schedule(operations.schedule_named(typed), BY):
+                raise CommandError("A callback kept its job from being enqueued.")
+        chosen = typed and operations.schedule_named(typed)
+        shown = (each for each in operations.schedules() if chosen in (None, each.schedule))
+        self._print(list(map(schedules_output.summary, shown)), schedules_output.lines)
+
     def handle_enqueue(self) -> None:
         job_class = typed_input.job_class(self.options["job"])
         if isinstance(get_adapter(job_class), DatabaseAdapter):
@@ -129,7 +143,9 @@ class Command(BaseCommand):
             wait_until=None if until is None else typed_input.moment(until),
         ).perform_later(*args, **kwargs)
         if job is None:
-            raise CommandError(f"A callback of {job_class.job_name} kept it from being enqueued.")
+            raise CommandError(
+                f"A callback of {job_class.job_name}, or a twin, kept it from being enqueued."
+            )
         data = {"job_id": job.job_id, "job_class": job.job_name, "queue_name": job.queue_name}
         self._print(data, lambda data: [f"Enqueued {job.job_name} {job.job_id} [{job.queue_name}]"])
 
