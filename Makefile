@@ -4,7 +4,7 @@ QUEUE_ADAPTER ?= database
 # More than there are cores, since many tests mostly wait. Bytecode is cached for what they start.
 PYTEST = PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 5
 DJANGO_LTS = Django==3.2.13
-BENCHMARKS ?= race features claims steady manners pruning console reactions
+BENCHMARKS ?= race features flow flow_at_scale claims steady manners pruning console reactions
 PACKAGES_FOR_rq = django-rq
 PACKAGES_FOR_sidekiq = redis
 PACKAGES_FOR_celery = celery redis

@@ -166,13 +166,22 @@ def test_an_order_fails_is_corrected_and_is_retried_in_the_admin(shop, operator)
     follow("button[value=discard]")
     follow("[name=confirmed]")
     assert find(".messagelist").text == "2 jobs were discarded."
+    sample = find(".activejob-sample").get_attribute("href")
 
-    pages = [
+    follow("Schedules")
+    operator.wait_for("At 02:00, every day")
+    follow("button[value=run]")
+    follow("Batches")
+    operator.wait_for("Failed 6 of 6 ended 2")
+    follow("The day's invoices")
+    operator.wait_for("on_failure TellTheOwner Finished")
+
+    pages = [browser.current_url] + [
         each.get_attribute("href")
         for each in find(".activejob-pages").find_elements(By.TAG_NAME, "a")
     ]
     pages += [
-        find(".activejob-sample").get_attribute("href"),
+        sample,
         f"{shop.url}/admin/shop/order/2/change/",
     ]
     for width in (1280, 375):
@@ -205,7 +214,7 @@ def test_a_job_waits_in_a_paused_queue_and_is_cancelled_as_it_runs(shop, operato
     follow("History")
     follow("Engrave")
     operator.wait_for("Discarded", ".activejob-state")
-    operator.wait_for("time.sleep(300)")
+    operator.wait_for("in perform")
 
     follow("Workers")
     shop.demo.signal_group(signal.SIGINT)

@@ -5,6 +5,7 @@ from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.dispatching import catch_up
 from django_activejob.adapters.tally import Tally
+from django_activejob.core import locale
 from django_activejob.models import JobRecord, Reminder, Tie
 
 
@@ -23,6 +24,7 @@ class Hand:
         self._queue.heed_pauses(0)
         return self._queue.fetch_suspect() or self._queue.fetch(limit)
 
+    @locale.preserved()
     def perform(self, claims):
         """Without storing what they came to."""
         return [(source, source.run(item, self._runner)) for source, item in claims]

@@ -25,10 +25,11 @@ from django_activejob.adapters.dispatching import catch_up
 from django_activejob.flow.ties.chores import Auditor, Heeder
 from django_activejob.models import Attempt, JobRecord, Tie
 from tests.flow.support import Hand, leftovers, most_at_once, state_of
+from tests.sample.flowing import CountsTheLiving, pids_at_work
 from tests.sample.jobs import Hold, Note
 from tests.sample.models import Order
 from tests.support import ledger
-from tests.support.processes import children_of, is_running
+from tests.support.processes import children_of
 from tests.support.project import make_due, record_of, states, wait_for_states
 from tests.support.waiting import let_pass, wait_until
 
@@ -73,18 +74,6 @@ class Span(ApplicationJob):
         began = time.monotonic()
         time.sleep(lasts)
         ledger.write([key, began, time.monotonic()])
-
-
-@limit_concurrency(to=2)
-class CountsTheLiving(ApplicationJob):
-    """Each run notes its process, and how many others have begun, not ended and not died."""
-
-    def perform(self):
-        ledger.write(["began", os.getpid()])
-        last = {pid: event for event, pid in ledger.read()}
-        ledger.write(sum(e == "began" and is_running(pid) for pid, e in last.items()), "living")
-        time.sleep(0.05)
-        ledger.write(["ended", os.getpid()])
 
 
 def everything():
@@ -326,9 +315,8 @@ def test_kills_never_put_more_live_jobs_on_a_key_than_its_limit(postgresql_proje
 
     for runs in range(5, 65, 6):
         wait_until(lambda: len(ledger.read("living")) >= runs)
-        running = [pid for pid, e in {p: e for e, p in ledger.read()}.items() if e == "began"]
         ours = {pid for worker in workers for pid in children_of(worker.pid)}
-        if victims := sorted(ours.intersection(running)):
+        if victims := sorted(ours.intersection(pids_at_work())):
             os.kill(chance.choice(victims), signal.SIGKILL)
 
     wait_for_states(finished=80)

@@ -13,6 +13,7 @@ from django_activejob import (
 )
 from django_activejob.models import Attempt, JobRecord, Reminder, Tie
 from tests.flow.support import Hand, leftovers, state_of
+from tests.sample.flowing import TenASecond
 from tests.sample.jobs import Stamp
 from tests.support import ledger
 from tests.support.project import states, wait_for_states
@@ -29,11 +30,6 @@ class Fetch(ApplicationJob):
 @throttle(2, per=60)
 @limit_concurrency(to=1, key=lambda host: host)
 class FetchPolitely(Fetch):
-    pass
-
-
-@throttle(10, per=1)
-class TenASecond(Stamp):
     pass
 
 

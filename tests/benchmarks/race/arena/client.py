@@ -49,6 +49,13 @@ def fill_from_async_code():
     return fill(lambda number: loop.run_until_complete(queue.aenqueue(number)))
 
 
+def fill_in_bulk():
+    prepare()
+    began = time.perf_counter()
+    queue.enqueue_all(range(len(work.ledger.runs)))
+    return {"bulk": len(work.ledger.runs) / (time.perf_counter() - began)}
+
+
 def fill_for_one_moment():
     prepare()
     due = time.monotonic() + SCHEDULING_MAY_TAKE

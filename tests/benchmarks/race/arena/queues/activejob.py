@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 from django.conf import settings
 
 import django_activejob as activejob
@@ -43,6 +45,40 @@ class WithATimeout(Plain):
     timeout = 60
 
 
+@activejob.limit_concurrency(to=1, key=lambda number: number % 1000)
+class Limited(Plain):
+    pass
+
+
+@activejob.limit_concurrency(to=1)
+class OneAtATime(Plain):
+    pass
+
+
+@activejob.throttle(100_000, per=1)
+class Throttled(Plain):
+    pass
+
+
+@activejob.unique()
+class Unique(Plain):
+    pass
+
+
+@activejob.debounce(0.001)
+class Debounced(Plain):
+    pass
+
+
+class InABatch(Plain):
+    pass
+
+
+class WithAStep(Plain):
+    def perform(self, number):
+        self.step("work", work.perform, number)
+
+
 class FailingTwice(WithCallbacksAndRules):
     def perform(self, number):
         if self.executions == 2:
@@ -63,7 +99,8 @@ async def aenqueue(number):
 
 
 def enqueue_all(numbers):
-    activejob.perform_all_later(Job(number, *cargo) for number in numbers)
+    with activejob.Batch() if Job is InABatch else nullcontext():
+        activejob.perform_all_later(Job(number, *cargo) for number in numbers)
 
 
 def schedule_all(numbers, moment):
