@@ -13,7 +13,12 @@ from django.db.models.functions import Length
 from django_activejob.adapters import dispatching, receipts
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.choice import adapter_of, runs_from_rows
-from django_activejob.adapters.database.claiming import Claim, claims_of, how_many_fit
+from django_activejob.adapters.database.claiming import (
+    Claim,
+    claim_to_send,
+    claims_of,
+    how_many_fit,
+)
 from django_activejob.adapters.guarding import GuardedRoute
 from django_activejob.adapters.leases import Lease
 from django_activejob.adapters.receipts import Hold, receipt_for
@@ -61,26 +66,18 @@ class Dispatcher:
         found += self._fill_outbox() if found or rows.may_be_for_a_broker else 0
         if not (found or rows.are_unsent):
             return False
-        is_free = Q(leased_until=None) | Q(leased_until__lt=clock.now())
-        is_free &= Q(state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
-        rows_in_order = JobRecord.objects.filter(is_free).order_by(*READY_ORDER)
-        first = rows_in_order.values_list("pk", Length("payload"))[: dispatching.ROWS_PER_PASS]
-        sizes = dict(along_index(first))
-        return self._pass_on(sizes, is_free, WORKERS_PATIENCE) and bool(found or sizes)
+        lease = Lease(WORKERS_PATIENCE)
+        claims, passing = _lease_rows(lease)
+        return self._pass_on(lease, claims, passing) and bool(found or claims)
 
     def dispatch_now(self, job_ids: Sequence[str]) -> None:
-        """Rows that have just been queued. Whatever this leaves, a later pass sends."""
-        rows = JobRecord.objects.filter(job_id__in=job_ids[: dispatching.ROWS_PER_PASS])
-        sizes = dict(rows.values_list("pk", Length("payload")))
-        is_unleased = Q(worker=None) | Q(worker=JobRecord.UNSENT, leased_until=None)
-        self._pass_on(sizes, Q(state=State.QUEUED) & is_unleased, CALLERS_PATIENCE)
+        """Rows that have just been queued, and are to stay. What this leaves, a pass sends."""
+        lease = Lease(CALLERS_PATIENCE)
+        claims = claim_to_send(job_ids[: dispatching.ROWS_PER_PASS], lease.until)
+        self._pass_on(lease, claims, passing=set())
 
-    def _pass_on(self, sizes: dict[int, int], is_free: Q, patience: float) -> bool:
-        """False if a broker did not take them all, or if others were quicker."""
-        if not sizes:
-            return True
-        lease = Lease(patience)
-        claims, passing = _lease_rows(lease, list(sizes)[: how_many_fit(sizes.values())], is_free)
+    def _pass_on(self, lease: Lease, claims: list[Claim], passing: set[int]) -> bool:
+        """False if a broker did not take them all."""
         by_route: dict[Route, list[ApplicationJob]] = defaultdict(list)
         staying = []
         for claim in claims:
@@ -100,8 +97,7 @@ class Dispatcher:
                 _turn_away(job, claim, UnreadableJob(f"The job cannot be sent: {error}"))
         lease.hand_to_the_database_queue(staying)
         # A copy for each route, which renews it for its own rows.
-        all_sent = all([self._send(copy(lease), *each) for each in by_route.items()])
-        return all_sent and bool(claims)
+        return all([self._send(copy(lease), *each) for each in by_route.items()])
 
     def _fill_outbox(self) -> int:
         if (began := time.monotonic()) < self._fill_from:
@@ -135,9 +131,15 @@ class Dispatcher:
         return not unsent
 
 
-def _lease_rows(lease: Lease, pks: list[int], is_free: Q) -> tuple[list[Claim], set[int]]:
+def _lease_rows(lease: Lease) -> tuple[list[Claim], set[int]]:
     """With the keys of those that are to be deleted once they are sent."""
-    with locked(JobRecord, pks, is_free) as rows:
+    is_free = Q(leased_until=None) | Q(leased_until__lt=clock.now())
+    is_free &= Q(state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
+    in_order = JobRecord.objects.filter(is_free).order_by(*READY_ORDER)
+    first = in_order.values_list("pk", Length("payload"))[: dispatching.ROWS_PER_PASS]
+    if not (sizes := dict(along_index(first))):
+        return [], set()
+    with locked(JobRecord, list(sizes)[: how_many_fit(sizes.values())], is_free) as rows:
         rows.update(worker=JobRecord.UNSENT, leased_until=lease.until)
         passing = set(rows.filter(_HAS_NO_HISTORY).values_list("pk", flat=True))
         return claims_of(rows.order_by(*READY_ORDER)), passing

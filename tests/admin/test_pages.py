@@ -18,12 +18,14 @@ from tests.sample.jobs import Echo, Hold, Noop, Note, Raise, RaiseTwice, Stamp
 from tests.sample.models import Order
 from tests.support import ledger
 from tests.support.admin import (
+    BATCHES,
     CLASSES,
     HISTORY,
     LIST,
     MARKUP,
     OVERVIEW,
     QUEUES,
+    SCHEDULES,
     SUMMARIES,
     WORKERS,
     html,
@@ -147,7 +149,7 @@ def test_markup_stays_text(project):
         f"{LIST}?state=failed&queue_name={MARKUP}", {"action": "retry", "all": 1}
     )
     urls = {LIST, f"{LIST}?q={MARKUP}", page_url(job), page_url(tracked), *SUMMARIES}
-    urls -= {CLASSES, WORKERS}
+    urls -= {BATCHES, CLASSES, SCHEDULES, WORKERS}
 
     for page in map(html, [question, *map(client.get, urls)]):
         assert MARKUP not in page and "&lt;img src=x" in page

@@ -39,8 +39,10 @@ for i = 6, #ARGV do
   end
 end
 """
-# Nothing comes, so it answers as an empty queue does, and wakes the worker for its next pop.
-_PAUSE = ("XREAD", "BLOCK", 50, "STREAMS", "activejob:celery:nothing", "$")
+# Nothing comes, so a read answers as an empty queue does, and wakes the worker for its next pop.
+_SILENT_STREAM = "activejob:celery:nothing"
+# In milliseconds. It is short after a message, whose job may be about to let another go.
+SHORTEST_PAUSE, LONGEST_PAUSE = 2, 50
 
 
 def mend(app: Celery) -> None:
@@ -76,7 +78,7 @@ class _SafePops(bootsteps.StartStopStep):
 
     def __init__(self, consumer: Any, **kwargs: Any) -> None:
         self._receipt = f"activejob:celery:last-pop:{uuid.uuid4().hex}"
-        self._pops = 0
+        self._pops, self._pause = 0, LONGEST_PAUSE
         self._is_unanswered = self._should_pause = False
 
     def start(self, consumer: Any) -> None:
@@ -96,7 +98,8 @@ class _SafePops(bootsteps.StartStopStep):
     def _ask(self, channel: Any) -> None:
         channel._in_poll = connection = channel.client.connection
         if self._should_pause:
-            connection.send_command(*_PAUSE)
+            connection.send_command("XREAD", "BLOCK", self._pause, "STREAMS", _SILENT_STREAM, "$")
+            self._pause = min(self._pause * 2, LONGEST_PAUSE)
             return
         queues = channel._queue_cycle.consume(len(channel.active_queues))
         lists = [channel._q_for_pri(name, n) for n in channel.priority_steps for name in queues]
@@ -111,7 +114,7 @@ class _SafePops(bootsteps.StartStopStep):
         except Empty:
             self._is_unanswered, self._should_pause = False, not self._should_pause
             raise
-        self._is_unanswered = False
+        self._is_unanswered, self._pause = False, SHORTEST_PAUSE
 
     def _restore_the_unanswered(self, channel: Any) -> None:
         if self._is_unanswered:

@@ -1,6 +1,7 @@
 """Take the most urgent queued rows for one worker."""
 import json
 import uuid
+from datetime import datetime
 from itertools import accumulate, starmap
 from typing import Any, Collection, Iterable, NamedTuple, Sequence
 
@@ -8,18 +9,24 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 
 from django_activejob.adapters.database import recovery
-from django_activejob.adapters.database.dialects import SMALL_PAYLOAD, Statements, statements_for
+from django_activejob.adapters.database.dialects import (
+    SMALL_PAYLOAD,
+    Statements,
+    statements_for,
+    unleased_for,
+)
 from django_activejob.adapters.database.heads import Head, Heads
 from django_activejob.core import clock, ids, receiving
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.queues import QueuePattern
-from django_activejob.models import JobRecord, State
+from django_activejob.models import JobRecord, State, bulk
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
 from django_activejob.models.locking import (
     can_skip_locked_rows,
     locked,
     queue_transaction,
+    row_lock,
     unplanned,
 )
 
@@ -102,6 +109,18 @@ def claim_delivered(job_ids: Collection[uuid.UUID], worker: int) -> list[Claim]:
         state=State.RUNNING, worker=worker, started_at=now
     )
     return claims_of(rows.filter(worker=worker, started_at=now))
+
+
+def claim_to_send(job_ids: Sequence[str], until: datetime) -> list[Claim]:
+    """Lease those that are still free, the most urgent first, as far as they fit in memory."""
+    connection = job_connection()
+    with queue_transaction(), connection.cursor() as cursor:
+        found = bulk.select(unleased_for(connection.vendor, row_lock(patiently=False)), job_ids)
+        claims = sorted(starmap(Claim, found), key=lambda each: (each.priority, each.due, each.pk))
+        claims = _with_large_payloads(cursor, claims[: how_many_fit(c.size for c in claims)])
+        lease = {"worker": JobRecord.UNSENT, "leased_until": until}
+        bulk.assign(JobRecord, [claim.pk for claim in claims], lease)
+    return claims
 
 
 def claims_of(rows: QuerySet) -> list[Claim]:

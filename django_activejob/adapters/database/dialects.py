@@ -80,14 +80,28 @@ def statements_for(vendor: str, can_skip_locked_rows: bool) -> Statements:
         heads_from=first(head, ">= %s") if must_hop else all_heads,
         head_after=first(head, "> %s") if must_hop else None,
         lock=f"""{words.prologue}
-            SELECT id, {words.job_id}, queue_name, priority, executions, counters, {words.size},
-                CASE WHEN {words.size} <= {SMALL_PAYLOAD} THEN payload END, deaths, {words.due}
+            SELECT {_claim_columns(words)}
             {queued} AND queue_name = %s
                 AND (priority, scheduled_at) >= (%s, {words.to_due}) AND priority <= %s
             ORDER BY {words.leading_order} priority, scheduled_at, id
             LIMIT %s {"" if vendor == "sqlite" else lock}
         """,
     )
+
+
+@cache
+def unleased_for(vendor: str, lock: str) -> str:
+    """Of the jobs whose ids stand for ``{}``, those that are queued and that no sender has."""
+    is_free = f"worker IS NULL OR worker = {JobRecord.UNSENT} AND leased_until IS NULL"
+    # As a CASE, so that no planner reads the queue instead of looking up the ids.
+    is_wanted = f"CASE WHEN state = 'queued' AND ({is_free}) THEN 1 END = 1"
+    columns = _claim_columns(_WORDS[vendor])
+    return f"SELECT {columns} FROM {_TABLE} WHERE job_id IN ({{}}) AND {is_wanted} {lock}"
+
+
+def _claim_columns(words: _Words) -> str:
+    return f"""id, {words.job_id}, queue_name, priority, executions, counters, {words.size},
+        CASE WHEN {words.size} <= {SMALL_PAYLOAD} THEN payload END, deaths, {words.due}"""
 
 
 def depths_for(vendor: str, queues: int, most: int) -> str:
