@@ -35,8 +35,6 @@ class Attendant:
     """It works only on these databases, so that what a test leaves cannot reach the real ones."""
 
     worker: int | None = None  # Set where a ``runjobs`` starts the consumer.
-    # A consumer that can tell of its stop replaces this. It must be cheap.
-    is_stopping = staticmethod(lambda: not threading.main_thread().is_alive())
 
     def __init__(self, databases: tuple[str, ...]) -> None:
         self.tally = Tally()

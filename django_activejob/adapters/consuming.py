@@ -25,14 +25,21 @@ TRY_THE_DATABASE_EVERY = 0.5
 
 
 @locale.preserved()
-def execute(data: Any, write: Callable[[Callable[[], Any]], Any] = lambda step: step()) -> None:
-    """``ApplicationJob.execute``. Each step that writes the job's row is passed to ``write``."""
+def execute(
+    data: Any,
+    write: Callable[[Callable[[], Any]], Any] = lambda step: step(),
+    is_stopping: Callable[[], bool] = lambda: False,
+) -> None:
+    """``ApplicationJob.execute``. Each step that writes the job's row is passed to ``write``.
+
+    ``is_stopping`` is asked at each of the job's checkpoints, so it must be cheap.
+    """
     job = receiving.receive(data, overrides={})
     payload, host = payloads.of(job), attendant()
     if host.is_paused(payload["queue_name"]) and not _is_malformed(job):
         write(lambda: _keep_until_resumed(payload))
         return
-    runner = delivery.Runner.for_this_thread(ThreadConnections(), host.tally, host.is_stopping)
+    runner = delivery.Runner.for_this_thread(ThreadConnections(), host.tally, is_stopping)
     outcome: Outcome | None
     if not payload.get(payloads.HAS_RECORD):
         store = _into_a_new_row(job, data)

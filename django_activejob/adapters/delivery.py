@@ -43,9 +43,9 @@ class Runner(NamedTuple):
 def run(job: ApplicationJob, store: Store, runner: Runner) -> Outcome | None:
     """The outcome, for the caller to store. None means that another run has the job."""
     runner.connections.before_job()
-    job._delivery = store, runner
+    job._flow_delivery = store, runner
     try:
-        if job._controls and not hooks.flow.may_start(job):
+        if job._flow_controls and not hooks.flow.may_start(job):
             return Outcome(job, State.BLOCKED)
         perform = partial(runner.connections.guard, _performer(job, store, runner))
         return runner.tally.note(receiving.run(job, perform))
@@ -73,7 +73,7 @@ def run_unless(
 
 def is_plain_finish(outcome: Outcome) -> bool:
     job: Any = outcome.job
-    leaves_a_trace = job.track_status or job._progress or MARKS in job._payload
+    leaves_a_trace = job.track_status or job._flow_progress or MARKS in job._payload
     return outcome.state is State.FINISHED and not leaves_a_trace
 
 

@@ -24,6 +24,8 @@ from django_activejob.text import in_one_line
 THREADS = 4
 DISPATCH_EVERY = 0.25
 
+_is_exiting = threading.Event()
+
 
 class Pool:
     """At a normal exit, Python waits for the jobs that the executor has been given.
@@ -35,6 +37,8 @@ class Pool:
         self._databases = databases
         self._executor = ThreadPoolExecutor(THREADS, "job", initializer=_pin_connections)
         self._waiting: PriorityQueue[tuple[int, int, str]] = PriorityQueue()
+        # The executor is joined before atexit's functions run, and after these.
+        threading._register_atexit(_is_exiting.set)  # type: ignore[attr-defined]
         self._arrivals = itertools.count()
         threading.Thread(
             target=_dispatch, args=[databases], name="job dispatcher", daemon=True
@@ -58,7 +62,7 @@ class Pool:
             logger.warning("Dropped a job whose test databases are gone.")
             return
         try:
-            consuming.execute(text)
+            consuming.execute(text, is_stopping=_is_exiting.is_set)
         except Exception:
             logger.exception("Could not store what became of a job.")
         with suppress(db.Error):

@@ -69,8 +69,8 @@ Store = Callable[[Receipt], bool]
 def receipt_for(outcome: Outcome) -> Receipt:
     job, state = outcome.job, outcome.state
     receipt = _for_a_job_put_back(outcome) if state in _PUT_BACK else _for_a_run(outcome)
-    if job._progress:
-        receipt.changes.update(job._progress.last_columns(state))
+    if job._flow_progress:
+        receipt.changes.update(job._flow_progress.last_columns(state))
     if not is_under_flow_control(job):
         return receipt
     has_failed = state is State.FAILED or isinstance(outcome.error, JobCancelled)
@@ -80,7 +80,7 @@ def receipt_for(outcome: Outcome) -> Receipt:
 
 def is_under_flow_control(job: ApplicationJob) -> bool:
     """One that Rails has enqueued, or older code, has no marks."""
-    return bool(job._controls) or payloads.MARKS in payloads.of(job)
+    return bool(job._flow_controls) or payloads.MARKS in payloads.of(job)
 
 
 def _for_a_job_put_back(outcome: Outcome) -> Receipt:

@@ -1,7 +1,7 @@
 """Check jobs, run their enqueue callbacks and hand them to their adapters."""
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Iterable, NoReturn, Sequence, TypeVar
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, NoReturn, Sequence, TypeVar
 
 from django.core.exceptions import SynchronousOnlyOperation
 
@@ -40,9 +40,17 @@ def perform_all_later(*jobs: "ApplicationJob | Iterable[ApplicationJob]") -> int
     if isinstance(given, (list, tuple)):
         return _enqueue_batch(given)
     remaining, count = iter(given), 0
-    while batch := list(islice(remaining, JOBS_PER_BATCH)):
+    while batch := _collect(remaining):
         count += _enqueue_batch(batch)
     return count
+
+
+def _collect(jobs: Iterator["ApplicationJob"]) -> Jobs:
+    token = hooks.is_collecting.set(True)
+    try:
+        return list(islice(jobs, JOBS_PER_BATCH))
+    finally:
+        hooks.is_collecting.reset(token)
 
 
 def prepare(job: "ApplicationJob") -> bool:
@@ -159,7 +167,7 @@ def _seal(job: "ApplicationJob") -> payloads.Payload:
     if parent := running_job.get():
         payload[payloads.ENQUEUED_BY] = {"job_class": parent.job_name, "job_id": parent.job_id}
     job.queue_name, job.priority = payload["queue_name"], payload["priority"]
-    for control in job._controls:
+    for control in job._flow_controls:
         control.mark(job)
     if block := hooks.enclosing.get():
         block.mark(job)

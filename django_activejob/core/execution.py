@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Callable
 from django.db import transaction
 
 from django_activejob import conf
-from django_activejob.core import events, failures, locale, payloads, signature
+from django_activejob.core import events, failures, hooks, locale, payloads, signature
 from django_activejob.core.callbacks import Passage
 from django_activejob.core.calling import call, require_no_event_loop, running_job
 from django_activejob.core.outcome import Outcome, State, Superseded, Suspended
@@ -21,10 +21,16 @@ Performer = Callable[["ApplicationJob"], Any]
 
 
 def perform_atomically_if_asked(job: "ApplicationJob") -> Any:
+    """For a job that runs in its caller."""
     with ExitStack() as stack:
+        job._flow_nesting = hooks.nesting()
+        stack.callback(setattr, job, "_flow_nesting", None)
         if job.atomic:
             stack.enter_context(transaction.atomic(using=conf.get("DATABASE")))
-        return perform_with_callbacks(job)
+        result = perform_with_callbacks(job)
+    if job._payload and not job._requested_retry:
+        job._payload.pop(payloads.CHECKPOINT, None)
+    return result
 
 
 def perform_now(job: "ApplicationJob") -> Any:
@@ -90,14 +96,18 @@ def _attempt(job: "ApplicationJob", perform: Performer, may_retry: bool) -> Outc
     except Superseded:
         raise
     except Suspended:
-        job.executions -= 1
-        outcome = Outcome(job, State.QUEUED, postponed=True)
+        outcome = Outcome(job, State.FINISHED) if job._requested_retry else _put_back(job)
     except BaseException as error:
         outcome = failures.handle(job, error, may_retry)
     finally:
         job._is_running = False
     outcome.duration = time.perf_counter() - began
     return outcome
+
+
+def _put_back(job: "ApplicationJob") -> Outcome:
+    job.executions -= 1
+    return Outcome(job, State.QUEUED, postponed=True)
 
 
 def perform_with_callbacks(job: "ApplicationJob") -> Any:
@@ -114,6 +124,6 @@ def perform_with_callbacks(job: "ApplicationJob") -> Any:
 def _load_and_perform(job: "ApplicationJob") -> Any:
     args, kwargs, _ = job.args, job.kwargs, job.metadata
     job._load_error = None
-    if job._on_perform:
-        job._on_perform()
+    if job._flow_on_perform:
+        job._flow_on_perform()
     return call(job.perform, *args, **kwargs)

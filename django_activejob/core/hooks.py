@@ -3,6 +3,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Collection, NamedTuple, Protocol, Sequence
 
 from django_activejob.core.outcome import State
+from django_activejob.core.transactions import open_transactions
 
 if TYPE_CHECKING:
     from django_activejob.core.job import ApplicationJob
@@ -23,7 +24,7 @@ def add_control(cls: Any, kind: str, control: Control) -> None:
     """A class's own controls of one kind replace those of that kind which it would inherit."""
     own = vars(cls).get(_DECLARED, {})
     setattr(cls, _DECLARED, {**own, kind: (*own.get(kind, ()), control)})
-    cls._controls = controls_of(cls)
+    cls._flow_controls = controls_of(cls)
 
 
 def controls_of(cls: type) -> tuple[Control, ...]:
@@ -38,6 +39,21 @@ def declared_on(cls: type, kind: str) -> tuple[Any, ...]:
 
 
 enclosing: ContextVar[Control | None] = ContextVar("enclosing block", default=None)
+# While ``perform_all_later`` takes jobs from a generator, ahead of enqueueing them.
+is_collecting: ContextVar[bool] = ContextVar("collecting jobs", default=False)
+
+
+class Nesting(NamedTuple):
+    """What would undo or drop the caller's work if it raised."""
+
+    block: Control | None
+    is_collecting: bool
+    depths: dict[str, int]  # Of the open transactions, by alias.
+
+
+def nesting() -> Nesting:
+    depths = {each.alias: len(each.savepoint_ids) for each in open_transactions()}
+    return Nesting(enclosing.get(), is_collecting.get(), depths)
 
 
 class Ending(NamedTuple):

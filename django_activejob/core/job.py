@@ -1,6 +1,6 @@
 """The class that jobs inherit from: their state, and the door to each concern."""
 from datetime import datetime, timedelta
-from typing import Any, Callable, ClassVar, Iterable, Iterator, Mapping, TypeVar
+from typing import Any, Callable, ClassVar, Iterable, Mapping, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.utils.functional import cached_property
@@ -23,7 +23,6 @@ from django_activejob.errors import EnqueueError, InvalidArguments
 from django_activejob.text import class_path
 
 J = TypeVar("J", bound="ApplicationJob")
-T = TypeVar("T")
 
 
 class ApplicationJob:
@@ -68,10 +67,11 @@ class ApplicationJob:
     _requested_retry: Options | None = None
     _is_cancelled = False
     _cancel_coroutine: Callable[[], object] | None = None
-    _controls: tuple[Any, ...] = ()
-    _delivery: Any = None  # The store and the runner, once a queue has delivered it.
-    _progress: Any = None
-    _on_perform: Callable[[], object] | None = None
+    _flow_controls: tuple[Any, ...] = ()
+    _flow_delivery: Any = None  # The store and the runner, once a queue has delivered it.
+    _flow_progress: Any = None
+    _flow_nesting: hooks.Nesting | None = None  # While it is performed in its caller.
+    _flow_on_perform: Callable[[], object] | None = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -80,7 +80,7 @@ class ApplicationJob:
             if isinstance(getter := getattr(cls, name), property):
                 setattr(cls, name, getter.fget)  # Instances must be able to override it.
         cls._callbacks = callbacks.Callbacks(cls)
-        cls._controls = hooks.controls_of(cls)
+        cls._flow_controls = hooks.controls_of(cls)
         rules.collect_handlers(cls)
         registry.register(cls)
 
@@ -177,16 +177,20 @@ class ApplicationJob:
         """Call ``work``, unless an earlier run has: ``self.step("fetch", account.fetch)``."""
         hooks.flow.progress_of(self).step(name, work, args, kwargs)
 
-    def iterate(self, name: str, items: Iterable[T]) -> Iterator[T]:
+    def iterate(
+        self, name: str, items: Iterable[Any], *, chunks_of: int | None = None
+    ) -> Iterable[Any]:
         """The rows of a QuerySet, or a sequence's items, after those that earlier runs finished::
 
-        for row in self.iterate("rows", account.rows.all()): ...
+            for row in self.iterate("rows", account.rows.all()): ...
+
+        With ``chunks_of``, it gives lists of so many.
         """
-        return hooks.flow.progress_of(self).iterate(name, items)
+        return hooks.flow.progress_of(self).iterate(name, items, chunks_of)
 
     def report_progress(self, done: float, total: float | None = None) -> None:
         """For the admin's bar. It only keeps the numbers, so call it as often as you like."""
-        (self._progress or hooks.flow.progress_of(self)).report(done, total)
+        (self._flow_progress or hooks.flow.progress_of(self)).report(done, total)
 
     @cached_property
     def batch(self) -> Any:

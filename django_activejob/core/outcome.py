@@ -45,4 +45,4 @@ class Superseded(BaseException):
 
 
 class Suspended(BaseException):
-    """The worker is stopping, so the job goes back from its checkpoint, with no attempt used."""
+    """Ends a run at a checkpoint: for the retry that it has asked for, or with no attempt used."""

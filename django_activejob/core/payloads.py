@@ -38,6 +38,8 @@ RAW_TEXT = "raw_text"
 ENQUEUED_BY = "enqueued_by"
 # In that of a job under flow control: a dict of what its controls have written.
 MARKS = "flow"
+# In that of a job which runs in its caller, and has no row to keep this.
+CHECKPOINT = "checkpoint"
 
 _EXECUTIONS = range(2**30 + 1)  # It leaves room to count more.
 _INTEGER_FIELDS = (("priority", PRIORITIES), ("executions", _EXECUTIONS), (HAS_RECORD, PRIORITIES))

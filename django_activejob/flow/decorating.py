@@ -9,7 +9,7 @@ C = TypeVar("C", bound=type)
 
 def class_decorator(name: str, apply: Callable[[Any], object]) -> Callable[[C], C]:
     def decorate(cls: C) -> C:
-        if not (isinstance(cls, type) and hasattr(cls, "_controls")):
+        if not (isinstance(cls, type) and hasattr(cls, "_flow_controls")):
             raise InvalidOption(f"{name} goes on a subclass of ApplicationJob, not {quoted(cls)}.")
         apply(cls)
         return cls
@@ -19,5 +19,5 @@ def class_decorator(name: str, apply: Callable[[Any], object]) -> Callable[[C], 
 
 def require_parentheses(first: object, example: str) -> None:
     """Without them, the decorator would get the class as its first option."""
-    if hasattr(first, "_controls"):
+    if hasattr(first, "_flow_controls"):
         raise InvalidOption(f"{example.partition('(')[0]} needs parentheses, as in {example}.")

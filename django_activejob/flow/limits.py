@@ -74,7 +74,7 @@ def throttle(
 
 def limits_of(job: Any) -> list[Limit]:
     """Takes a job or its class."""
-    return [control for control in job._controls if isinstance(control, Limit)]
+    return [control for control in job._flow_controls if isinstance(control, Limit)]
 
 
 def _declare(name: str, size: int, key: Any, group: Any, per: float | None) -> Callable[[C], C]:

@@ -51,7 +51,7 @@ def _describe(cls: Any, runs: Runs) -> JobClass:
     lines = [f"{', '.join(names)}: {action}" for action, names in errors.items()]
     if cls.timeout is not None:
         lines.append(gettext("Times out after %s") % _length(cls.timeout))
-    lines += map(_control_in_words, cls._controls)
+    lines += map(_control_in_words, cls._flow_controls)
     lines += (words.in_words(each.timing) for each in schedules_of(cls))
     return JobClass(cls.job_name, runs, True, queue, adapter, tuple(lines))
 

@@ -195,7 +195,7 @@ def test_a_job_that_commits_just_before_its_process_dies_is_let_go_by_a_dispatch
 
 def test_jobs_that_were_enqueued_before_their_class_had_a_limit_heed_it(any_project, monkeypatch):
     with monkeypatch.context() as before_the_deploy:
-        before_the_deploy.setattr(Sync, "_controls", ())
+        before_the_deploy.setattr(Sync, "_flow_controls", ())
         perform_all_later(Sync("a") for _ in range(3))
 
     Hand().run_next(3)
@@ -208,7 +208,7 @@ def test_jobs_that_were_enqueued_before_their_class_had_a_limit_heed_it(any_proj
 def test_a_deploy_that_raises_the_limit_raises_it_for_the_jobs_that_wait(project, monkeypatch):
     perform_all_later(Sync("a") for _ in range(5))
     raised = limit_concurrency(to=3, key=lambda account: account)(type("New", (Note,), {}))
-    monkeypatch.setattr(Sync, "_controls", raised._controls)
+    monkeypatch.setattr(Sync, "_flow_controls", raised._flow_controls)
 
     Hand().run_next()
 

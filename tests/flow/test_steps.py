@@ -1,20 +1,31 @@
 """``step``, ``iterate`` and ``report_progress``."""
+import json
 import os
 import signal
 import time
+from contextlib import nullcontext
+from decimal import Decimal
 
 import pytest
 from django.db import connection, transaction
-from django.db.models import Count, F
-from django.db.models.functions import Lower
+from django.db.models import Count, F, Window
+from django.db.models.functions import Lower, RowNumber
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_activejob import ApplicationJob, InvalidStep, operations, retry_on
+from django_activejob import (
+    ApplicationJob,
+    Batch,
+    InvalidStep,
+    operations,
+    perform_all_later,
+    rescue_from,
+    retry_on,
+)
 from django_activejob.flow.steps import paging
 from django_activejob.models import Attempt, JobRecord
 from tests.flow.support import Hand, state_of
-from tests.sample.models import Holiday, Order, Tally, Ticket
+from tests.sample.models import Holiday, Order, Price, Tally, Ticket
 from tests.support import ledger
 from tests.support.project import jobs_command, record_of, states, wait_for_states
 from tests.support.waiting import wait_until
@@ -65,11 +76,22 @@ class Trudges(ApplicationJob):
                 break
 
 
-class Reports(ApplicationJob):
+class Rescues(ApplicationJob):
     def perform(self):
+        raise RuntimeError
+
+    @rescue_from(RuntimeError)
+    def tidy(self, error):
+        for name in ("first", "second"):
+            self.step(name, note, name)
+
+
+class Reports(ApplicationJob):
+    def perform(self, lasts=None):
+        Order.objects.exists()
         for done in range(1, 30_001):
             self.report_progress(done, 40_000)
-        ledger.wait_for("go")
+        time.sleep(lasts) if lasts else ledger.wait_for("go")
 
 
 class ReportsAtomically(Reports):
@@ -93,7 +115,7 @@ def resumed_after_each(rows):
     """What a job sees of them if it is suspended after each one."""
     seen, hand = [], Hand()
     hand.is_stopping = True
-    Runs.body = lambda job: seen.extend(job.iterate("rows", rows))
+    Runs.body = lambda job: [seen.append(row) for row in job.iterate("rows", rows)]
     job = Runs.perform_later()
     hand.work_off()
     assert state_of(job) == "finished", record_of(job).error_message
@@ -158,11 +180,11 @@ def test_a_run_that_was_taken_for_dead_stops_at_its_next_checkpoint(any_project)
     assert ledger.read() == ["fetch"] and record_of(job).checkpoint is None
 
 
-def test_perform_now_runs_every_step_each_time_and_needs_no_table():
-    job = Import(["a"])
-    job.perform_now(), job.perform_now()
+def test_perform_now_runs_every_step_each_time_and_needs_no_table(adapter):
+    for job in (Import(["a"]), Import.perform_later(["a"])):
+        job.perform_now(), job.perform_now()
 
-    assert ledger.read() == ["fetch", "a", "report"] * 2
+    assert ledger.read() == ["fetch", "a", "report"] * 4
 
 
 def test_a_querysets_order_is_honoured_across_pages_and_runs(any_project, monkeypatch):
@@ -171,6 +193,8 @@ def test_a_querysets_order_is_honoured_across_pages_and_runs(any_project, monkey
     Order.objects.bulk_create(Order(name=name) for name in "bab")
     Ticket.objects.bulk_create(Ticket() for _ in range(3))
     Holiday.objects.bulk_create(Holiday(f"2022-01-0{day}") for day in (3, 1, 2))
+    Price.objects.bulk_create(Price(amount) for amount in (3, 1, 2))
+    Price.objects.update(amount=F("amount") * Decimal("1.0721"))  # SQLite keeps all the digits.
     orders = Order.objects
 
     for rows, expected in [
@@ -182,6 +206,7 @@ def test_a_querysets_order_is_honoured_across_pages_and_runs(any_project, monkey
         (orders.values_list("name"), [("b",), ("a",), ("b",)]),
         (orders.order_by("name").values_list("name", flat=True), "abb"),
         (orders.annotate(n=Count("name")).only("pk"), orders.order_by("pk")),
+        (Price.objects.all(), Price.objects.order_by("pk")),
         (Ticket.objects.all(), Ticket.objects.order_by("pk")),
         (Holiday.objects.order_by("-day"), Holiday.objects.order_by("-day")),
     ]:
@@ -230,9 +255,12 @@ def test_a_loop_may_delete_each_row(project, monkeypatch):
         (lambda: Order.objects.order_by(Lower("name")), "cannot resume an order by Lower"),
         (lambda: Attempt.objects.order_by("record__state"), "order by 'record__state'"),
         (lambda: JobRecord.objects.order_by("started_at"), "which can be NULL"),
+        (lambda: Order.objects.annotate(n=Window(RowNumber())), "cannot page a Window"),
+        (lambda: JobRecord.objects.values_list("pk", "attempts__number"), "to-many relation"),
+        (lambda: JobRecord.objects.annotate(n=F("attempts__number") + 1), "to-many relation"),
         (lambda: Order.objects.union(Order.objects.all()), "union"),
-        (lambda: Order.objects.values("name").distinct(), "distinct or grouped"),
-        (lambda: Order.objects.values("name").annotate(Count("pk")), "distinct or grouped"),
+        (lambda: Order.objects.values("name").distinct(), "distinct or grouped values"),
+        (lambda: Order.objects.values("name").annotate(Count("pk")), "distinct or grouped values"),
     ],
 )
 def test_what_cannot_be_resumed_is_refused_with_the_fix(items, message):
@@ -245,6 +273,15 @@ def in_a_transaction(job):
         list(job.iterate("rows", [1]))
 
 
+def in_a_batch(job):
+    with Batch():
+        job.step("members", int)
+
+
+async def in_async_code(job):
+    job.step("fetch", int)
+
+
 @pytest.mark.parametrize(
     "body, message",
     [
@@ -252,13 +289,132 @@ def in_a_transaction(job):
         (lambda job: job.step(print, print), "A step's name has 1 to 200 characters"),
         (lambda job: [job.step("same", int) for _ in range(2)], "two steps named 'same'"),
         (lambda job: list(zip(job.iterate("a", "12"), job.iterate("b", "12"))), "take turns"),
-        (lambda job: job.report_progress("3", 10), "takes numbers from 0 up, not '3'"),
-        (lambda job: job.report_progress(1, float("nan")), "takes numbers from 0 up"),
+        (lambda job: job.report_progress("3", 10), "takes numbers from 0 to 10**18, not '3'"),
+        (lambda job: job.report_progress(1, float("nan")), "takes numbers from 0"),
+        (lambda job: job.report_progress(10**400), "takes numbers from 0"),
+        (lambda job: job.iterate("a", "12", chunks_of=0), "a whole number from 1 for chunks_of"),
+        (lambda job: perform_all_later(Runs() for _ in job.iterate("a", "12")), "chunks_of=1000"),
         (in_a_transaction, "cannot be inside a transaction"),
+        (in_a_batch, "cannot be inside a batch's block"),
+        (in_async_code, "cannot be called from async code"),
     ],
 )
 def test_a_misuse_fails_the_job_with_the_fix(project, run, body, message):
     assert message in run(body).error_message
+    with pytest.raises(InvalidStep), transaction.atomic():  # As in a TestCase.
+        Runs.perform_now()
+
+
+def test_a_callers_own_transaction_or_batch_is_no_misuse(project):
+    with transaction.atomic(), Batch():
+        Import.perform_now([])
+
+    assert ledger.read() == ["fetch", "report"]
+
+
+def test_chunks_are_finished_as_a_whole(project, run):
+    trap([2, 3])
+    run(lambda job: [note(chunk) for chunk in job.iterate("numbers", range(5), chunks_of=2)])
+
+    operations.retry(JobRecord.objects.all(), "a person")
+    Hand().work_off()
+
+    assert ledger.read() == [[0, 1], [2, 3], [2, 3], [4]]
+
+
+def test_a_step_that_asks_for_a_retry_is_not_finished_and_nothing_follows_it(project, run):
+    def poll(job):
+        ledger.write("poll")
+        if job.executions < 3:
+            job.retry_job()
+
+    run(lambda job: [job.step("submit", note, "submit"), job.step("poll", poll, job), note("end")])
+
+    assert ledger.read() == ["submit", "poll", "poll", "poll", "end"]
+
+
+@pytest.mark.parametrize("is_killed", [True, False])
+def test_what_a_finished_step_put_in_the_metadata_is_there_on_resuming(
+    project, monkeypatch, is_killed
+):
+    def body(job):
+        job.step("create", job.metadata.update, remote_id=7)
+        job.step("use", lambda: ledger.write(job.metadata["remote_id"]))
+
+    monkeypatch.setattr(Runs, "body", body)
+    Runs.perform_later()
+    hand = Hand(2)
+    hand.is_stopping = True
+    (hand.perform if is_killed else hand.run)(hand.claim())
+    hand.die()
+
+    Hand().work_off()
+
+    assert ledger.read() == [7]
+
+
+def test_a_break_leaves_neither_its_items_steps_nor_their_scope_behind(project, run):
+    def body(job):
+        for _ in job.iterate("outer", range(1100)):
+            for _ in job.iterate("inner", "ab"):
+                job.iterate("never begun", "")
+                break
+        held = job.iterate("held", "ab")
+        for _ in held:
+            break
+        job.step("mail", int)
+        raise ValueError
+
+    assert json.loads(run(body).checkpoint).keys() == {"outer", "mail", "_aj_symbol_keys"}
+
+
+def test_a_handlers_steps_are_not_suspended(project):
+    job, hand = Rescues.perform_later(), Hand()
+    hand.is_stopping = True
+
+    hand.run_next()
+
+    assert ledger.read() == ["first", "second"] and state_of(job) == "finished"
+
+
+def test_a_job_may_have_attributes_of_its_own_by_the_likely_names(project, run):
+    names = ["_progress", "_controls", "_delivery", "batch", "step"]
+
+    assert run(lambda job: vars(job).update(dict.fromkeys(names, 0.5))).state == "finished"
+
+
+def test_a_key_that_cannot_be_saved_is_refused_before_any_row(project, run, monkeypatch):
+    Order.objects.create()
+    name = Order._meta.get_field("name")
+    monkeypatch.setattr(name, "from_db_value", lambda *args: object(), raising=False)
+
+    record = run(lambda job: [note(1) for _ in job.iterate("a", Order.objects.order_by("name"))])
+
+    assert "cannot find its place again by name, id" in record.error_message and not ledger.read()
+
+
+def test_mariadb_refuses_an_order_by_a_text_of_which_it_sorts_only_the_start(server_project):
+    rows = JobRecord.objects.order_by("payload")
+
+    with pytest.raises(InvalidStep) if connection.vendor == "mysql" else nullcontext():
+        assert list(Runs().iterate("rows", rows)) == []
+
+
+def test_progress_does_not_fail_an_atomic_job_under_repeatable_read(postgresql_project):
+    postgresql_project.settings["DATABASES"]["default"]["OPTIONS"] = {"isolation_level": 2}
+    ReportsAtomically.perform_later(lasts=0.8)
+
+    postgresql_project.drain()
+
+    assert states() == {"finished": 1}
+
+
+def test_the_async_adapter_suspends_its_jobs_at_exit(project):
+    script = "from tests.flow.test_steps import *; Trudges.perform_later(); ledger.wait_for(2)"
+
+    project.manage("shell", "-c", script, settings={"QUEUE_ADAPTER": "async"}).succeed()
+
+    assert states() == {"queued": 1}
 
 
 def test_an_atomic_job_has_no_steps():

@@ -1,4 +1,5 @@
 """The task. Importing this adds it to every Celery app, present or to come."""
+import mmap
 import multiprocessing
 from importlib import import_module
 from typing import Any
@@ -6,13 +7,15 @@ from typing import Any
 from celery import shared_task, signals
 
 from django_activejob.adapters import consuming
-from django_activejob.adapters.attendant import Attendant, attendant
+from django_activejob.adapters.attendant import attendant
 from django_activejob.adapters.choice import brokers_in_use
 from django_activejob.adapters.database import recovery
 from django_activejob.core import payloads, receiving
 from django_activejob.errors import MalformedJob
 
 NAME = "django_activejob.execute"  # Queued messages have it, so it has to stay.
+
+_has_heard_stop = mmap.mmap(-1, 1)  # The processes that a worker forks share it.
 
 
 @shared_task(
@@ -35,7 +38,12 @@ def execute(task: Any, data: Any = None, *args: Any, **kwargs: Any) -> None:
             consuming.patiently(lambda: recovery.count_death_elsewhere(payloads.of(job)))
             return
     multiprocessing.current_process().daemon = False  # Or the job could not use that module.
-    consuming.execute(data, consuming.patiently)
+    consuming.execute(data, consuming.patiently, is_stopping=lambda: bool(_has_heard_stop[0]))
+
+
+@signals.worker_shutting_down.connect
+def _note_stop(**kwargs: Any) -> None:
+    _has_heard_stop[0] = 1
 
 
 @signals.worker_process_shutdown.connect
@@ -45,9 +53,6 @@ def _finish_process(**kwargs: Any) -> None:
 
 @signals.worker_init.connect
 def _prepare_worker(sender: Any, **kwargs: Any) -> None:
-    heard_stop = multiprocessing.RawValue("b")  # The pool's processes inherit it.
-    Attendant.is_stopping = staticmethod(lambda: bool(heard_stop.value))
-    signals.worker_shutting_down.connect(lambda **_: setattr(heard_stop, "value", 1), weak=False)
     is_on_redis = sender.app.connection_for_read().transport.driver_type == "redis"
     if is_on_redis and any(adapter.name == "celery" for adapter in brokers_in_use()):
         import_module("django_activejob.adapters.celery.redis_transport").mend(sender.app)

@@ -3,14 +3,14 @@ import os
 import threading
 import time
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from redis import RedisError
 from rq import Worker, get_current_job
 
 from django_activejob.adapters import consuming
-from django_activejob.adapters.attendant import Attendant, attendant
+from django_activejob.adapters.attendant import attendant
 from django_activejob.adapters.rq.sending import PAYLOAD
 from django_activejob.models.base import job_connection
 
@@ -22,16 +22,19 @@ def perform_current_job() -> None:
     job, has_ended = get_current_job(), threading.Event()
     payload = job.connection.hget(job.key, PAYLOAD)
     threading.Thread(target=_keep_marked, args=[job, has_ended], daemon=True).start()
-    Attendant.is_stopping = staticmethod(lambda: _has_heard_stop(job, int(time.monotonic() * 2)))
     is_a_work_horse = os.environ.get("RQ_JOB_ID") == job.id  # Such a process ends with its job.
     if is_a_work_horse:  # It knows of no pause until it has asked.
         consuming.patiently(job_connection().ensure_connection)
     try:
-        consuming.execute(payload, consuming.patiently)
+        consuming.execute(payload, consuming.patiently, partial(_is_stopping, job))
     finally:
         has_ended.set()
         if is_a_work_horse:
             attendant().finish()
+
+
+def _is_stopping(job: Any) -> bool:
+    return _has_heard_stop(job, int(time.monotonic() * 2))
 
 
 @lru_cache(maxsize=1)

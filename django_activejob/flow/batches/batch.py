@@ -137,7 +137,7 @@ class Batch:
         job = copy.copy(given)
         job.job_id, job.metadata = ids.new_id(), dict(given.metadata)
         if hasattr(job, "perform"):
-            job._controls = (*job._controls, _CallbackOf(self.batch_id.replace("-", "")))
+            job._flow_controls = (*job._flow_controls, _CallbackOf(self.batch_id.replace("-", "")))
         return job
 
 

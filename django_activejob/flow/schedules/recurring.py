@@ -38,7 +38,7 @@ class Schedule:
         """The job's ``scheduled_at`` tells it which slot it is for."""
         job = self.job_class(*self.args, **self.kwargs)
         if hasattr(job, "perform"):
-            job._controls = (*job._controls, self)
+            job._flow_controls = (*job._flow_controls, self)
         return job.enqueue(wait_until=slot)
 
     def mark(self, job: ApplicationJob) -> None:

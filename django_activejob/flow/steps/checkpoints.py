@@ -1,5 +1,4 @@
 """How far each of a job's steps has got, and where that is kept between its runs."""
-import asyncio
 import threading
 import time
 from contextlib import closing, suppress
@@ -13,11 +12,11 @@ from django_activejob.adapters.receipts import Receipt, as_uuid
 from django_activejob.arguments import wire
 from django_activejob.arguments.decoding import decode
 from django_activejob.arguments.encoding import Encoder
+from django_activejob.core import hooks, payloads
 from django_activejob.core.alarms import alarm_clock
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import State, Superseded, Suspended
-from django_activejob.core.transactions import is_in_transaction
-from django_activejob.errors import DatabaseUnavailable, InvalidStep
+from django_activejob.errors import ActiveJobError, DatabaseUnavailable
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection
 from django_activejob.models.locking import queue_transaction
@@ -26,11 +25,11 @@ from django_activejob.text import in_one_line
 DONE = True
 SAVE_EVERY = 0.5
 
-_IN_THE_PAYLOAD = "checkpoint"
+_SNAPSHOT_LEVELS = (2, 3)  # psycopg2's REPEATABLE READ and SERIALIZABLE.
 
 
 def checkpoints_for(job: ApplicationJob) -> "Checkpoints":
-    return _InTheRow(job) if job._delivery else Checkpoints(job)
+    return _InTheRow(job) if job._flow_delivery else Checkpoints(job)
 
 
 class Checkpoints:
@@ -48,7 +47,7 @@ class Checkpoints:
     def advance(self, name: str, position: object, forgetting: Iterable[str] = ()) -> None:
         self._note(name, position, forgetting)
         if self._job._payload:
-            self._job._payload[_IN_THE_PAYLOAD] = self._encoded()
+            self._job._payload[payloads.CHECKPOINT] = self._encoded()
 
     def finish(self, name: str) -> None:
         self.advance(name, DONE)
@@ -56,8 +55,13 @@ class Checkpoints:
     def stop_if_asked(self) -> None:
         pass
 
-    def require_no_transaction(self) -> None:
-        pass
+    @property
+    def is_in_a_handler(self) -> bool:
+        """Such as ``rescue_from``, which is not to be cut short."""
+        return self._job._flow_nesting is None
+
+    def nesting_at_first(self) -> hooks.Nesting:
+        return self._job._flow_nesting or hooks.nesting()
 
     def last_columns(self, state: State) -> dict[str, Any]:
         return {}
@@ -69,7 +73,7 @@ class Checkpoints:
         return self._positions
 
     def _read(self) -> str | None:
-        return (self._job._payload or {}).get(_IN_THE_PAYLOAD)
+        return (self._job._payload or {}).get(payloads.CHECKPOINT)
 
     def _note(self, name: str, position: object, forgetting: Iterable[str]) -> None:
         positions = self._loaded()
@@ -87,48 +91,56 @@ class _InTheRow(Checkpoints):
 
     def __init__(self, job: ApplicationJob) -> None:
         super().__init__(job)
-        self._store, self._runner = job._delivery
+        self._store, self._runner = job._flow_delivery
         self._has_advanced = self._is_over = self._is_superseded = False
+        self._metadata = payloads.of(job).get("metadata")
         self._saved: dict[str, Any] = {}
         self._saving = threading.Lock()
-        if may_work_aside(but_for=self._runner.connections.lines):
+        if may_work_aside(self._runner.connections.lines) and not _needs_its_row_untouched(job):
             alarm_clock().set(self._keep_saving, time.monotonic() + SAVE_EVERY)
 
     def advance(self, name: str, position: object, forgetting: Iterable[str] = ()) -> None:
         self._note(name, position, forgetting)
-        if not self._has_advanced:
-            self._encoded()  # So that a key which cannot be saved fails the job at once.
-            self._has_advanced = True
+        self._has_advanced = True
 
     def finish(self, name: str) -> None:
         self.advance(name, DONE)
         with self._saving, suppress(db.Error):  # In an outage the job goes on, as any other does.
-            self._save()
+            self._save(**self._changed_payload())
+            self._metadata = payloads.of(self._job).get("metadata")
 
     def stop_if_asked(self) -> None:
-        if self._is_superseded:
-            raise Superseded
-        if self._has_advanced and self._runner.is_stopping():
+        is_to_stop = self._is_superseded or self._has_advanced and self._runner.is_stopping()
+        if is_to_stop and not self.is_in_a_handler:
             with self._saving:  # No save may land after the job has gone back.
                 self._is_over = True
-            raise Suspended
+            raise Superseded if self._is_superseded else Suspended
 
-    def require_no_transaction(self) -> None:
-        if asyncio._get_running_loop():
-            raise InvalidStep(
-                f"{self._job.job_name}: step() and iterate() use the database, so they cannot be "
-                "called from async code. Make perform a plain def. A step itself may be async."
-            )
-        if any(is_in_transaction(line.connection) for line in self._runner.connections.lines):
-            raise InvalidStep(
-                f"{self._job.job_name}: step() and iterate() cannot be inside a transaction, whose "
-                "rollback would undo work that counts as done. Open it inside the step or the loop."
-            )
+    @property
+    def is_in_a_handler(self) -> bool:
+        return self._runner.brake.job is not self._job
+
+    def nesting_at_first(self) -> hooks.Nesting:
+        """Only a transaction that its consumer had open, as a test does, is none of the job's."""
+        own = [line.connection.alias for line in self._runner.connections.lines]
+        depths = {alias: n for alias, n in hooks.nesting().depths.items() if alias not in own}
+        return hooks.Nesting(None, False, depths)
 
     def last_columns(self, state: State) -> dict[str, Any]:
         self._is_over = True
         alarm_clock().cancel(self._keep_saving)
-        return self._columns() | ({"checkpoint": None} if state is State.FINISHED else {})
+        if state is State.FINISHED:
+            return self._columns() | {"checkpoint": None}
+        with suppress(ActiveJobError):  # The run's own outcome matters more.
+            return self._columns() | self._changed_payload()
+        return self._columns()
+
+    def _changed_payload(self) -> dict[str, str]:
+        """So that what finished work has put in the metadata is there when the job resumes."""
+        if self._has_advanced:
+            payloads.refresh_metadata(self._job)
+        is_same = payloads.of(self._job).get("metadata") == self._metadata
+        return {} if is_same else {"payload": wire.dumps(self._job.serialize())}
 
     def _read(self) -> str | None:
         row = JobRecord.objects.filter(job_id=as_uuid(self._job.job_id))
@@ -147,9 +159,9 @@ class _InTheRow(Checkpoints):
             columns.update(checkpoint=self._encoded(), deaths=None)
         return columns
 
-    def _save(self) -> None:
-        if not self._is_over and (columns := self._columns()) != self._saved:
-            self._is_superseded = not self._store(Receipt(columns))
+    def _save(self, **more: str) -> None:
+        if not self._is_over and ((columns := self._columns()) != self._saved or more):
+            self._is_superseded = not self._store(Receipt(columns | more))
             self._saved = columns
 
     def _keep_saving(self) -> None:
@@ -163,3 +175,10 @@ class _InTheRow(Checkpoints):
                     self._saved = {}
                     connection.close()
                 time.sleep(SAVE_EVERY)
+
+
+def _needs_its_row_untouched(job: ApplicationJob) -> bool:
+    """Above READ COMMITTED, PostgreSQL would refuse the transaction that finishes it."""
+    connection = job_connection()
+    level = connection.settings_dict["OPTIONS"].get("isolation_level")
+    return job.atomic and connection.vendor == "postgresql" and level in _SNAPSHOT_LEVELS

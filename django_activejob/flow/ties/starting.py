@@ -29,7 +29,7 @@ MOST_CORRECTIONS = 3
 
 def may_start(job: ApplicationJob) -> bool:
     payloads.marks_of(job)  # So that its end is noted, wherever it has come from.
-    if not any(isinstance(control, (Limit, Unique)) for control in job._controls):
+    if not any(isinstance(control, (Limit, Unique)) for control in job._flow_controls):
         return True
     try:
         return with_a_second_try(partial(_check, job))
@@ -62,7 +62,7 @@ def _check(job: ApplicationJob) -> bool:
             for _, tie in spent:
                 moves.change(tie, status=Tie.IDLE)
             moves.finish()
-            job._on_perform = _Start(spent).correct if spent else None
+            job._flow_on_perform = _Start(spent).correct if spent else None
     return True
 
 
