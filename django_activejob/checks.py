@@ -1,4 +1,5 @@
 """System checks: mistakes that ``manage.py check`` can find before any job runs."""
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any, Callable, Iterable, Iterator
 
@@ -152,15 +153,18 @@ def _check_job_class(cls: type[ApplicationJob]) -> Iterator[checks.Error]:
 
 
 def _check_groups() -> Iterator[checks.Error]:
-    first: dict[str, tuple[str, int]] = {}
+    first: dict[tuple[str, bool], tuple[str, object]] = {}
     for cls in registry.all_classes():
-        for limit in (each for each in limits_of(cls) if each.group):
-            name, size = first.setdefault(limit.prefix_for(""), (cls.job_name, limit.size))
-            if size != limit.size:
+        declared = defaultdict(set)
+        for limit in limits_of(cls):
+            if limit.group:
+                declared[limit.group, limit.per is None].add((limit.shape, limit.size))
+        for kind, limits in declared.items():
+            name, its_limits = first.setdefault(kind, (cls.job_name, limits))
+            if its_limits != limits:
                 yield checks.Error(
-                    f"The group {limit.group!r} has a limit of {size} in {name}, "
-                    f"and of {limit.size} in {cls.job_name}.",
-                    hint="Give both the same, or give one another group.",
+                    f"{name} and {cls.job_name} give the group {kind[0]!r} different limits.",
+                    hint="Give both the same size and per, and a key to both or neither.",
                     id="activejob.E012",
                 )
 

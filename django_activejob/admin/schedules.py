@@ -9,7 +9,6 @@ from django.utils.translation import gettext_lazy as _
 from django_activejob import operations
 from django_activejob.admin import history
 from django_activejob.admin.page import Page
-from django_activejob.errors import ActiveJobError
 from django_activejob.templatetags.activejob import last_part
 
 
@@ -30,8 +29,10 @@ class Schedules(Page):
             schedule = operations.schedule_named(request.POST.get("schedule", ""))
             has_worked, text = act(schedule, request.user.get_username())
             text %= f"{last_part(schedule.job_class.job_name)} ({schedule.timing})"
-        except (operations.NotFound, ActiveJobError) as error:
+        except operations.NotFound as error:
             has_worked, text = False, str(error)
+        except operations.NotEnqueued as error:
+            has_worked, text = False, gettext("Nothing was enqueued. %s") % error
         self.say(text, has_worked)
         if has_worked:
             history.note(request, text)
@@ -49,9 +50,5 @@ class Schedules(Page):
 
     def _run(self, schedule: Any, by: str) -> tuple[bool, str]:
         seen = re.fullmatch("[0-9]{1,9}", self.request.POST.get("seen", ""))
-        try:
-            if operations.run_schedule(schedule, by, int(seen[0]) if seen else None):
-                return True, gettext("Enqueued %s.")
-        except operations.RanAlready:
-            return False, gettext("%s has been run by hand since the page was opened.")
-        return False, gettext("A callback kept %s from being enqueued.")
+        operations.run_schedule(schedule, by, int(seen[0]) if seen else None)
+        return True, gettext("Enqueued %s.")

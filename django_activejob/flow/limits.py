@@ -2,15 +2,16 @@
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Callable
 
-from django_activejob.core import hooks
+from django_activejob.core import hooks, registry
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.options import checked
 from django_activejob.durations import to_positive_timedelta
 from django_activejob.flow import keys
 from django_activejob.flow.decorating import C, class_decorator, require_parentheses
-from django_activejob.flow.keys import KeyFunction
+from django_activejob.flow.key_functions import Function, KeyFunction
 from django_activejob.text import quoted
 
 LARGEST_LIMIT = 100_000
@@ -27,20 +28,24 @@ class Limit:
     per: float | None = None
     place: int = 0  # Among its class's limits that are otherwise alike.
 
+    @property
+    def shape(self) -> tuple[float | None, bool, str | None]:
+        return self.per, self.key is None, self.group
+
     def mark(self, job: ApplicationJob) -> None:
         keys.add_key(job, self.key_for(job), self.size)
 
     def key_for(self, job: ApplicationJob) -> str:
-        value = self.key and keys.value_of(self.key, job)
+        value = self.key and self.key.value_for(job)
         return self.prefix_for(job.job_name) + keys.digest(value, job.job_name)
 
     def prefix_for(self, job_name: str) -> str:
         """It leaves out the size, so that a deploy can change that for the jobs that wait."""
-        return _prefix(self.per, self.key is None, self.group, self.place, job_name)
+        return _prefix(*self.shape, self.place, job_name)
 
 
 def limit_concurrency(
-    to: int = 1, *, key: KeyFunction | None = None, group: str | None = None
+    to: int = 1, *, key: Function | None = None, group: str | None = None
 ) -> Callable[[C], C]:
     """Let only so many jobs with the same key run at once. The others wait their turn::
 
@@ -58,7 +63,7 @@ def throttle(
     limit: int,
     per: float | timedelta = timedelta(seconds=1),
     *,
-    key: KeyFunction | None = None,
+    key: Function | None = None,
     group: str | None = None,
 ) -> Callable[[C], C]:
     """Let only so many jobs with the same key start in any span of ``per``::
@@ -77,18 +82,26 @@ def limits_of(job: Any) -> list[Limit]:
     return [control for control in job._flow_controls if isinstance(control, Limit)]
 
 
+def current_sizes() -> dict[str, int]:
+    """By prefix, as this process's code has them."""
+    sizes: dict[str, int] = {}
+    for cls in filter(attrgetter("_flow_controls"), registry.all_classes()):
+        for limit in limits_of(cls):
+            prefix = limit.prefix_for(cls.job_name)
+            sizes[prefix] = min(limit.size, sizes.get(prefix, limit.size))
+    return sizes
+
+
 def _declare(name: str, size: int, key: Any, group: Any, per: float | None) -> Callable[[C], C]:
     group = None if group is None else checked(name, "group", _checked_group, group)
-    limit = Limit(size, keys.checked_key_function(name, key), group, per)
+    limit = Limit(size, KeyFunction.checked(name, key), group, per)
 
     def add(cls: Any) -> None:
-        keys.require_fit(limit.key, cls)
-        first_prefixes = [
-            replace(each, place=0).prefix_for("") for each in hooks.declared_on(cls, name)
-        ]
-        hooks.add_control(
-            cls, name, replace(limit, place=first_prefixes.count(limit.prefix_for("")))
-        )
+        if limit.key:
+            limit.key.require_fit(cls)
+        # In a group they share their slots, as the two accounts of a transfer would.
+        alike = [each for each in hooks.declared_on(cls, name) if each.shape == limit.shape]
+        hooks.add_control(cls, name, replace(limit, place=0 if group else len(alike)))
 
     return class_decorator(name, add)
 

@@ -12,7 +12,7 @@ from django_activejob.durations import to_positive_timedelta
 from django_activejob.errors import InvalidOption
 from django_activejob.flow import keys
 from django_activejob.flow.decorating import C, class_decorator, require_parentheses
-from django_activejob.flow.keys import KeyFunction
+from django_activejob.flow.key_functions import Function, KeyFunction, arguments_of
 from django_activejob.text import quoted
 
 NO_DEADLINE = 0
@@ -48,7 +48,7 @@ class Debounce:
         keys.add_key(job, keys.DEBOUNCE + _digest(self.key, job), deadline)
 
 
-def unique(key: KeyFunction | None = None, *, until: str = "started") -> Callable[[C], C]:
+def unique(key: Function | None = None, *, until: str = "started") -> Callable[[C], C]:
     """Drop a job while its twin has not ``"started"``, or has not ``"finished"``::
 
         @unique()
@@ -59,12 +59,12 @@ def unique(key: KeyFunction | None = None, *, until: str = "started") -> Callabl
     require_parentheses(key, "@unique()")
     if (word := str(until).strip().lower()) not in _UNTIL:
         raise InvalidOption(f"@unique: until must be 'started' or 'finished', not {quoted(until)}.")
-    return _declare("@unique", Unique(keys.checked_key_function("@unique", key), word))
+    return _declare("@unique", Unique(KeyFunction.checked("@unique", key), word))
 
 
 def debounce(
     wait: float | timedelta,
-    key: KeyFunction | None = None,
+    key: Function | None = None,
     *,
     longest: float | timedelta | None = None,
 ) -> Callable[[C], C]:
@@ -79,19 +79,20 @@ def debounce(
     most = None if longest is None else checked(name, "longest", to_positive_timedelta, longest)
     if most and most < quiet:
         raise InvalidOption(f"{name}: longest is shorter than wait. Make it at least as long.")
-    return _declare(name, Debounce(keys.checked_key_function(name, key), quiet, most))
+    return _declare(name, Debounce(KeyFunction.checked(name, key), quiet, most))
 
 
 def _declare(name: str, control: Unique | Debounce) -> Callable[[C], C]:
     def add(cls: Any) -> None:
         if hooks.declared_on(cls, _KIND):
             raise InvalidOption(f"{cls.job_name} may have one @unique or one @debounce. Keep one.")
-        keys.require_fit(control.key, cls)
+        if control.key:
+            control.key.require_fit(cls)
         hooks.add_control(cls, _KIND, control)
 
     return class_decorator(name, add)
 
 
 def _digest(key: KeyFunction | None, job: ApplicationJob) -> str:
-    value = keys.value_of(key, job) if key else keys.arguments_of(job)
+    value = key.value_for(job) if key else arguments_of(job)
     return keys.digest([job.job_name, value], job.job_name)

@@ -12,6 +12,7 @@ from django_activejob.flow import without_a_queue
 from django_activejob.flow.batches import in_memory
 from django_activejob.flow.batches.batch import Batch
 from django_activejob.flow.batches.block import Block
+from django_activejob.flow.batches.pruning import prune_batches
 from django_activejob.flow.schedules.scheduler import Scheduler
 from django_activejob.flow.steps.progress import Progress
 from django_activejob.flow.ties import chores, deciding, leaving, sending, starting
@@ -50,4 +51,4 @@ class Flow:
     catch_up = staticmethod(chores.catch_up)
 
     def chores(self) -> list[Callable[[], float]]:
-        return [chores.Heeder(), chores.Auditor(), Scheduler()]
+        return [chores.Heeder(), chores.Auditor(), Scheduler(), prune_batches]

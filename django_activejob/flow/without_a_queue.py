@@ -10,24 +10,23 @@ from django_activejob.flow import keys
 from django_activejob.flow.twins import NO_DEADLINE
 
 
-def send(adapter: Any, jobs: Jobs, on_drop: Callable[[ApplicationJob], None]) -> Jobs:
-    if not (isinstance(adapter, TestAdapter) and any(map(_twin_key, jobs))):
-        sending.send_to(adapter, jobs)
-        return jobs
+def send(
+    adapter: Any, jobs: Jobs, on_drop: Callable[[ApplicationJob, ApplicationJob], None]
+) -> Jobs:
+    """``on_drop`` gets a job that will not run, and the twin that stands for it."""
     kept = []
     for job in jobs:
-        key = _twin_key(job)
-        waiting = (each for each in adapter.enqueued if not each.executions) if key else ()
-        twin = next((each for each in waiting if key in keys.keys_in(payloads.of(each))), None)
-        if twin and key[0] != keys.DEBOUNCE:
-            on_drop(job)
+        if not (key := isinstance(adapter, TestAdapter) and _twin_key(job)):
+            sending.send_to(adapter, [job])
+        elif (twin := adapter.waiting_twin(key)) and key[0] != keys.DEBOUNCE:
+            on_drop(job, twin)
             continue
-        if twin:
-            _keep_the_deadline(key, twin, job)
-        adapter.enqueue(job, replacing=twin)
+        else:
+            if twin:
+                _keep_the_deadline(key, twin, job)
+                on_drop(twin, job)
+            adapter.enqueue_in_place_of_twins(job, key)
         kept.append(job)
-        if twin:
-            on_drop(twin)
     return kept
 
 

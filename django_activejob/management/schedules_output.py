@@ -13,7 +13,7 @@ def summary(status: Any) -> Data:
         "time_zone": status.cron and status.cron.zone,
         "every_seconds": interval,
         **fields_of(status, ("next_at", "is_overdue", "current_state")),
-        "is_paused": bool(status.record.paused_at),
+        "is_paused": bool(status.pause),
         "last_outcome": status.record.outcome or None,
         "last_ended_at": fields_of(status.record, ["ended_at"])["ended_at"],
         "last_job_id": status.record.ended_job_id,

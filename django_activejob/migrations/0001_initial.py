@@ -235,13 +235,8 @@ class Migration(migrations.Migration):
                         max_length=32, primary_key=True, serialize=False
                     ),
                 ),
-                ("family", django_activejob.models.fields.ExactNameField(max_length=32)),
                 ("next_at", django_activejob.models.fields.UTCDateTimeField(null=True)),
-                ("is_dropped", models.BooleanField(default=False)),
-                ("paused_at", django_activejob.models.fields.UTCDateTimeField(null=True)),
-                ("paused_by", django_activejob.models.fields.NameField(default="", max_length=190)),
                 ("runs_by_hand", models.IntegerField(default=0)),
-                ("job_id", django_activejob.models.fields.JobIdField(null=True)),
                 ("ended_job_id", django_activejob.models.fields.JobIdField(null=True)),
                 ("ended_at", django_activejob.models.fields.UTCDateTimeField(null=True)),
                 (

@@ -7,8 +7,8 @@ from django_activejob.models.fields import ExactNameField, NameField, UTCDateTim
 
 
 class Instruction(models.Model):
-    # The kinds, whose subjects are a queue's name and a job's id.
-    PAUSE, CANCEL = "pause", "cancel"
+    # The kinds, whose subjects are a queue's name, a job's id and a schedule's id or family.
+    PAUSE, CANCEL, PAUSE_SCHEDULE = "pause", "cancel", "pause schedule"
 
     id = models.BigAutoField(primary_key=True)
     kind = ExactNameField(max_length=20)

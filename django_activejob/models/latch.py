@@ -7,7 +7,7 @@ from django.db import models
 
 from django_activejob.models import bulk
 from django_activejob.models.base import JobTableManager, job_connection
-from django_activejob.models.locking import queue_transaction, row_lock
+from django_activejob.models.locking import limited_idling, queue_transaction, row_lock
 
 LATCHES = 256
 
@@ -28,7 +28,7 @@ def latched(keys: Collection[str], patiently: bool) -> Iterator[set[str]]:
     latches = {key: zlib.crc32(key.encode()) % LATCHES for key in keys}
     wanted = set(latches.values())
     while True:
-        with queue_transaction(by_index=True):
+        with limited_idling(), queue_transaction(by_index=True):
             held = _lock(wanted, patiently)
             if held == wanted or not patiently and Latch.objects.count() == LATCHES:
                 yield {key for key, latch in latches.items() if latch in held}

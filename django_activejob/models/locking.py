@@ -1,11 +1,13 @@
 """How a worker takes row locks: briefly, and without waiting behind anyone who has frozen."""
 import math
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Collection, Iterator
 
+from django.db import Error
 from django.db.models import Case, Q, QuerySet, When
 
 from django_activejob import conf
+from django_activejob.core.transactions import is_in_transaction
 from django_activejob.models import sqlite
 from django_activejob.models.base import job_connection, job_transaction
 
@@ -31,13 +33,32 @@ def prepare_for_queue(connection: Any) -> None:
 def queue_transaction(by_index: bool = False) -> Iterator[None]:
     """If this process freezes or is cut off inside it, the server rolls it back."""
     connection = job_connection()
+    is_the_callers = is_in_transaction(connection)
     with job_transaction():
-        if connection.vendor == "postgresql":  # Not for the session, which a pooler shares.
+        # Not for the session, which a pooler shares.
+        if connection.vendor == "postgresql" and not is_the_callers:
             timeout = f"idle_in_transaction_session_timeout = '{_idle_seconds()}s'"
             planning = _ONLY_INDEXES + no_compiling(connection) if by_index else ""
             with connection.cursor() as cursor:
                 cursor.execute(f"SET {_READ_COMMITTED}; SET LOCAL {timeout}; {planning}")
         yield
+
+
+@contextmanager
+def limited_idling() -> Iterator[None]:
+    """Gives a caller's MariaDB session the limit that ``queue_transaction`` sets on PostgreSQL."""
+    connection = job_connection()
+    if not (connection.vendor == "mysql" and connection.mysql_is_mariadb):
+        yield
+        return
+    option = "idle_transaction_timeout"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SET @activejob_idling = @@{option}, {option} = {_idle_seconds()}")
+    try:
+        yield
+    finally:
+        with suppress(Error), connection.cursor() as cursor:
+            cursor.execute(f"SET {option} = COALESCE(@activejob_idling, @@{option})")
 
 
 @contextmanager

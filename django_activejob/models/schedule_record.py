@@ -6,23 +6,15 @@ from django_activejob.models.fields import (
     AnyTextField,
     ExactNameField,
     JobIdField,
-    NameField,
     UTCDateTimeField,
 )
 
 
 class ScheduleRecord(models.Model):
     id = ExactNameField(max_length=32, primary_key=True)
-    family = ExactNameField(max_length=32)  # Shared by those that differ only in their times.
     next_at = UTCDateTimeField(null=True)
-    is_dropped = models.BooleanField(default=False)  # A worker has started without it.
-    paused_at = UTCDateTimeField(null=True)
-    paused_by = NameField(max_length=190, default="")
     runs_by_hand = models.IntegerField(default=0)  # So that a second click can be told.
-
-    # The last of its jobs to be enqueued.
-    job_id = JobIdField(null=True)
-    # The last of them to end, which is kept for longer than that job's row.
+    # The last of its jobs to end, which is kept for longer than that job's row.
     ended_job_id = JobIdField(null=True)
     ended_at = UTCDateTimeField(null=True)
     outcome = ExactNameField(max_length=10, default="")

@@ -39,7 +39,7 @@ from django_activejob.operations.pausing import (
 from django_activejob.operations.running import cancel, cancellable, cancelled_jobs, live_workers
 from django_activejob.operations.scanning import FAR, NEAR, Found
 from django_activejob.operations.schedules import (
-    RanAlready,
+    NotEnqueued,
     pause_schedule,
     resume_schedule,
     run_schedule,
@@ -59,10 +59,10 @@ __all__ = [
     "HasNoRow",
     "Mark",
     "NEAR",
+    "NotEnqueued",
     "NotFound",
     "PERIODS",
     "RETRYABLE",
-    "RanAlready",
     "Selection",
     "Status",
     "any_is_cut",

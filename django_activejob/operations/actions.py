@@ -12,8 +12,8 @@ from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.core import clock, hooks
 from django_activejob.core.events import logger
 from django_activejob.models import Attempt, JobRecord, State
-from django_activejob.models.base import job_connection, job_transaction
-from django_activejob.models.locking import unplanned
+from django_activejob.models.base import job_connection
+from django_activejob.models.locking import queue_transaction, unplanned
 from django_activejob.text import counted, one_line
 
 _WAITING = (State.SCHEDULED, State.RETRYING)
@@ -108,7 +108,7 @@ def _in_steps(
         states = [state, State.QUEUED] if state == State.BLOCKED else [state]
         is_unchanged = unplanned(Q(state__in=states, executions=executions) & still)
         for batch in batches(sorted(pks), lambda pk: 0, MOST_PARAMETERS):
-            with job_transaction():
+            with queue_transaction():
                 rows = JobRecord.objects.filter(is_unchanged, pk__in=batch).select_for_update()
                 if found := dict(rows.values_list("pk", "job_id")):
                     change(

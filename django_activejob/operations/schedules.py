@@ -8,15 +8,14 @@ from django.utils.translation import gettext
 from django_activejob.arguments.encoding import Encoder
 from django_activejob.core import clock
 from django_activejob.core.events import logger
-from django_activejob.core.job import ApplicationJob
 from django_activejob.core.privacy import Contents
-from django_activejob.flow.schedules import words
+from django_activejob.flow import keys
+from django_activejob.flow.schedules import pauses, words
 from django_activejob.flow.schedules.recurring import Schedule, all_schedules
-from django_activejob.flow.schedules.scheduler import LONGEST_HICCUP, new_record, record_of
+from django_activejob.flow.schedules.scheduler import LONGEST_HICCUP, require_record
 from django_activejob.flow.schedules.timing import Cron
-from django_activejob.models import JobRecord, ScheduleRecord, State
+from django_activejob.models import Instruction, JobRecord, ScheduleRecord, State, Tie
 from django_activejob.models.base import job_transaction
-from django_activejob.operations.counting import ENDED
 from django_activejob.operations.finding import NotFound
 from django_activejob.text import did_you_mean, one_line, quoted, shorten
 
@@ -26,7 +25,9 @@ SHORT_ID = 8
 class ScheduleStatus(NamedTuple):
     schedule: Schedule
     record: ScheduleRecord
-    states: dict[str, str]  # Of its last jobs, as far as they have rows.
+    pause: Instruction | None
+    current: JobRecord | None  # The latest of its jobs that have not ended.
+    outcome_has_row: bool
 
     @property
     def id(self) -> str:
@@ -38,11 +39,7 @@ class ScheduleStatus(NamedTuple):
 
     @property
     def arguments(self) -> str:
-        """Masked, as a job's are."""
-        encoder, kwargs = Encoder(self.job_class), self.schedule.kwargs
-        encoded = [encoder.encode(each, "an argument") for each in self.schedule.args]
-        encoded += [encoder.encode_keywords(kwargs)] if kwargs else []
-        return shorten(Contents({"arguments": encoded}, self.schedule.job_class).summary(), 200)
+        return _arguments_of(self.schedule)
 
     @property
     def in_words(self) -> str:
@@ -55,7 +52,7 @@ class ScheduleStatus(NamedTuple):
     @property
     def next_at(self) -> datetime | None:
         """None while it is paused, and for an interval that no worker has begun to count."""
-        if self.record.paused_at:
+        if self.pause:
             return None
         if self.record.next_at:
             return clock.from_column(self.record.next_at)
@@ -67,27 +64,21 @@ class ScheduleStatus(NamedTuple):
 
     @property
     def current_state(self) -> str | None:
-        """Of its last job, unless that has ended."""
-        state = self.states.get(str(self.record.job_id))
-        return None if state in ENDED else state
+        return self.current.state if self.current else None
 
     @property
-    def labels(self) -> dict[str, str]:
-        states = {"current": self.current_state, "outcome": self.record.outcome}
-        return {name: State(state).label for name, state in states.items() if state}
+    def outcome_label(self) -> str:
+        return State(self.record.outcome).label
 
-    @property
-    def outcome_has_row(self) -> bool:
-        return str(self.record.ended_job_id) in self.states
+
+class NotEnqueued(Exception):
+    """Its text says why."""
 
 
 def schedules() -> list[ScheduleStatus]:
     declared = sorted(all_schedules(), key=lambda each: each.job_class.job_name)
     stored = ScheduleRecord.objects.in_bulk([each.id for each in declared])
-    job_ids = {each for r in stored.values() for each in (r.job_id, r.ended_job_id) if each}
-    rows = JobRecord.objects.only("job_id", "state").in_bulk(job_ids, field_name="job_id")
-    states = {str(job_id): row.state for job_id, row in rows.items()}
-    return [ScheduleStatus(s, stored.get(s.id) or new_record(s), states) for s in declared]
+    return [_status_of(each, stored.get(each.id) or ScheduleRecord(each.id)) for each in declared]
 
 
 def schedule_named(text: str) -> Schedule:
@@ -100,7 +91,10 @@ def schedule_named(text: str) -> Schedule:
         if f".{name.lower()}".endswith(f".{typed}") or typed in (each.id, each.id[:SHORT_ID])
     ]
     if found[1:]:
-        choices = ", ".join(f"{each.id[:SHORT_ID]} ({each.timing})" for each in found)
+        choices = ", ".join(
+            f"{each.id[:SHORT_ID]} ({each.timing} {_arguments_of(each)}".rstrip() + ")"
+            for each in found
+        )
         raise NotFound(
             gettext("%s has several schedules. Give one's id: ") % quoted(text) + choices
         )
@@ -112,39 +106,58 @@ def schedule_named(text: str) -> Schedule:
 
 def pause_schedule(schedule: Schedule, by: str) -> bool:
     """False if it was paused already."""
-    row = ScheduleRecord.objects.filter(pk=record_of(schedule).pk, paused_at=None)
-    return _logged(row.update(paused_at=clock.now(), paused_by=by), by, "paused", schedule)
+    return _logged(pauses.pause(schedule, by), by, "paused", schedule)
 
 
 def resume_schedule(schedule: Schedule, by: str) -> bool:
     """False if it was not paused. It owes no run for the time in between."""
-    record, now = record_of(schedule), clock.now()
-    row = ScheduleRecord.objects.filter(pk=record.pk).exclude(paused_at=None)
-    if record.next_at:
-        following = schedule.timing.after(now, clock.from_column(record.next_at))
-        row.filter(next_at__lte=now).update(next_at=following)
-    return _logged(row.update(paused_at=None, paused_by=""), by, "resumed", schedule)
+    now = clock.now()
+    overdue = ScheduleRecord.objects.filter(pk=schedule.id, next_at__lte=now)
+    if pauses.pause_of(schedule) and (slot := overdue.values_list("next_at", flat=True).first()):
+        overdue.update(next_at=schedule.timing.after(now, clock.from_column(slot)))
+    return _logged(pauses.resume(schedule), by, "resumed", schedule)
 
 
-class RanAlready(Exception):
-    """A person has run it since the page was opened."""
-
-
-def run_schedule(schedule: Schedule, by: str, seen: int | None = None) -> ApplicationJob | None:
+def run_schedule(schedule: Schedule, by: str, seen: int | None = None) -> None:
     """``seen`` is its ``runs_by_hand`` as the person saw it, so that two clicks give one run."""
-    row = ScheduleRecord.objects.filter(pk=record_of(schedule).pk)
+    require_record(schedule)
+    row = ScheduleRecord.objects.filter(pk=schedule.id)
     with job_transaction():
         unchanged = row if seen is None else row.filter(runs_by_hand=seen)
         if not unchanged.update(runs_by_hand=F("runs_by_hand") + 1):
-            raise RanAlready
-        if job := schedule.enqueue():
-            row.update(job_id=job.job_id)
-    _logged(bool(job), by, "ran", schedule)
-    return job
+            raise NotEnqueued(gettext("It has been run by hand since the page was opened."))
+        try:
+            job = schedule.enqueue(clock.now())
+        except Exception as error:
+            raise NotEnqueued(schedule.reporter().headline(error)) from None
+        if job is None:
+            raise NotEnqueued(gettext("A callback or a twin has stopped it."))
+        its_row = JobRecord.objects.filter(job_id=job.job_id)
+        is_undecided = its_row.filter(state=State.BLOCKED).exists()
+    if is_undecided and not its_row.exists():
+        raise NotEnqueued(gettext("Its twin is waiting or running."))
+    _logged(True, by, "ran", schedule)
 
 
-def _logged(has_worked: int, by: str, deed: str, schedule: Schedule) -> bool:
+def _status_of(schedule: Schedule, record: ScheduleRecord) -> ScheduleStatus:
+    ties = Tie.objects.filter(flow_key=keys.SCHEDULE + schedule.id, status=Tie.HOLDING)
+    latest = ties.order_by("-priority", "-pk").values_list("job_id", flat=True)[:1]
+    rows = JobRecord.objects.only("job_id", "state")
+    has_row = bool(record.ended_job_id) and rows.filter(job_id=record.ended_job_id).exists()
+    current = rows.filter(job_id__in=list(latest)).first()
+    return ScheduleStatus(schedule, record, pauses.pause_of(schedule), current, has_row)
+
+
+def _arguments_of(schedule: Schedule) -> str:
+    """Masked, as a job's are."""
+    encoder = Encoder(schedule.job_class.job_name)
+    encoded = [encoder.encode(each, "an argument") for each in schedule.args]
+    encoded += [encoder.encode_keywords(schedule.kwargs)] if schedule.kwargs else []
+    return shorten(Contents({"arguments": encoded}, schedule.job_class).summary(), 200)
+
+
+def _logged(has_worked: bool, by: str, deed: str, schedule: Schedule) -> bool:
     if has_worked:
         name = one_line(schedule.job_class.job_name)
         logger.info("%s %s the schedule of %s (%s).", one_line(by), deed, name, schedule.timing)
-    return bool(has_worked)
+    return has_worked

@@ -7,6 +7,7 @@ from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.departure import Departure
 from django_activejob.adapters.dispatcher import Dispatcher
 from django_activejob.adapters.runs import REPORT_EVERY
+from django_activejob.flow.batches.pruning import prune_batches
 from django_activejob.flow.schedules.recurring import all_schedules
 from django_activejob.flow.schedules.scheduler import Scheduler
 from django_activejob.flow.ties.chores import Auditor, Heeder
@@ -55,7 +56,10 @@ class Staff:
         self._look_in = Chore(overseer.look_in, REPORT_EVERY)
         self._heart = Routine("heartbeat", self._beat, self._read, prepare=prepare)
         chores = [self._look_in, self._recover, relieve, self._prune]
-        chores += [Chore(self.consumer_place.look, period), PacedChore(Auditor())]
+        chores += [
+            Chore(self.consumer_place.look, period),
+            *map(PacedChore, [Auditor(), prune_batches]),
+        ]
         scheduler = Scheduler()
         # A burst enqueues only what is due as it starts, or a frequent job could keep it for ever.
         self._schedule = PacedChore(lambda: max(scheduler(), A_DAY * plan.burst))

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 from asgiref.sync import async_to_sync
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone, translation
 
 from django_activejob import (
@@ -20,7 +20,7 @@ from django_activejob import (
     perform_all_later,
     unique,
 )
-from django_activejob.flow.ties.chores import Auditor
+from django_activejob.flow.batches.pruning import prune_batches
 from django_activejob.models import BatchRecord, JobRecord, Reminder, Tie
 from tests.flow.support import Hand, leftovers
 from tests.sample.jobs import Noop, Note, Raise, RaiseTwice
@@ -43,6 +43,13 @@ class Splits(ApplicationJob):
             with self.batch:
                 perform_all_later(Splits(depth - 1), Splits(depth - 1))
             Note.set(wait=3600 * (self.queue_name == "other") or None).perform_later("no member")
+
+
+@unique()
+class SplitsOnce(Splits):
+    def perform(self, depth):
+        with self.batch:
+            Splits.perform_later(0)
 
 
 @discard_on(RuntimeError)
@@ -239,6 +246,44 @@ def test_a_batch_waits_for_the_twin_that_does_a_members_work(any_project):
     assert ledger.read() == ["ran", "ran"] and callbacks() == ["finish", "success"]
 
 
+def test_a_batch_waits_for_the_members_that_such_a_twin_adds(project):
+    for _ in range(2):
+        with told() as batch:
+            SplitsOnce.perform_later(1)
+
+    Hand().work_off()
+
+    assert batch.counts() == (0, 2, 0) and ledger.read().count(0) == 1
+
+
+def test_a_batch_is_written_though_its_idle_connection_was_dropped(server_project):
+    JobRecord.objects.exists()
+    with transaction.atomic(using="other"), Batch():
+        Note.perform_later()
+        connection.connection.close()
+
+    assert states() == {"queued": 1}
+
+
+def test_a_batch_is_kept_for_a_callback_that_is_yet_to_run(project):
+    project.set_options(KEEP_FINISHED=0)
+    with Batch("kept", on_success=Tell("success").set(wait=60)):
+        pass
+
+    prune_batches()
+    make_due()
+    Hand().work_off()
+
+    assert ledger.read("callbacks") == [["success", "kept", 0, 0, 0]]
+
+
+def test_inline_a_callback_that_raises_stops_no_other(inline):
+    with pytest.raises(RuntimeError), Batch(on_success=Raise(), on_finish=Note("finish")):
+        pass
+
+    assert ledger.read() == ["ran", "finish"]
+
+
 def test_a_callback_keeps_its_options_and_the_callers_language(project):
     callback = Tell("finish").set(queue="other", wait=60)
     with translation.override("de"), Batch(on_success=callback, on_finish=callback):
@@ -289,10 +334,10 @@ def test_old_batches_are_pruned_unless_a_failed_member_can_be_retried(any_projec
             job.enqueue()
     Hand().work_off()
 
-    Auditor()()
+    prune_batches()
     assert list(BatchRecord.objects.values_list("state", "failed")) == [("failed", 1)]
     failed().delete()
-    Auditor()()
+    prune_batches()
     Hand().work_off()
 
     assert not (BatchRecord.objects.exists() or Tie.objects.exists() or Reminder.objects.exists())
@@ -331,13 +376,14 @@ def test_inline_runs_the_members_as_the_block_exits_and_then_raises_any_error(in
 
 
 def test_the_test_adapter_records_the_callbacks_once_the_members_are_performed(adapter):
+    Once.perform_later()
     with told():
         perform_all_later(Note(), Once(), Once())
-        assert adapter.enqueued == []
-    first, second = adapter.enqueued
+        assert len(adapter.enqueued) == 1
+    twin, member = adapter.enqueued
 
-    first.perform_now()
+    member.perform_now()
     assert len(adapter.enqueued) == 2
-    second.perform_now()
+    twin.perform_now()
 
     assert [job.args for job in adapter.enqueued[2:]] == [("success",), ("finish",)]

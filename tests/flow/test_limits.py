@@ -57,6 +57,13 @@ class Debit(Sync):
     pass
 
 
+@limit_concurrency(to=1, key=lambda source: source, group="ledger")
+@limit_concurrency(to=1, key=lambda target: target, group="ledger")
+class Transfer(ApplicationJob):
+    def perform(self, source, target):
+        pass
+
+
 @limit_concurrency(to=2)
 @limit_concurrency(to=1, key=lambda account: account)
 class SyncFew(Sync):
@@ -207,12 +214,51 @@ def test_jobs_that_were_enqueued_before_their_class_had_a_limit_heed_it(any_proj
 
 def test_a_deploy_that_raises_the_limit_raises_it_for_the_jobs_that_wait(project, monkeypatch):
     perform_all_later(Sync("a") for _ in range(5))
-    raised = limit_concurrency(to=3, key=lambda account: account)(type("New", (Note,), {}))
+    raised = limit_concurrency(to=3, key=lambda account: account)(type("New", (Sync,), {}))
     monkeypatch.setattr(Sync, "_flow_controls", raised._flow_controls)
 
     Hand().run_next()
 
     assert states() == {"finished": 1, "queued": 3, "blocked": 1}
+
+
+def test_a_deploy_that_lowers_the_limit_lowers_it_for_jobs_that_have_slots(project, monkeypatch):
+    with monkeypatch.context() as before_the_deploy:
+        wide = limit_concurrency(to=3, key=lambda account: account)(type("Old", (Sync,), {}))
+        before_the_deploy.setattr(Sync, "_flow_controls", wide._flow_controls)
+        perform_all_later(Sync("a").set(wait=3600 * (n > 2) or None) for n in range(6))
+
+    Hand().run_next(3)
+    make_due()
+    catch_up()
+
+    assert states() == {"queued": 1, "blocked": 5} and ledger.read() == []
+    Hand().work_off()
+    assert states() == {"finished": 6} and not leftovers()
+
+
+def test_two_limits_in_one_group_take_two_of_its_keys(any_project):
+    jobs = [Transfer("a", "b"), Transfer("b", "a"), Debit("a"), Debit("b"), Transfer("c", "c")]
+    for job in jobs:
+        job.enqueue()
+    assert [state_of(job) == "queued" for job in jobs] == [True, False, False, False, True]
+
+    Hand().work_off()
+
+    assert states() == {"finished": 5} and not leftovers()
+
+
+def test_a_process_that_freezes_in_a_decision_holds_up_others_only_for_a_while(server_project):
+    server_project.lose_workers_after(2)
+    script = (
+        "from tests.flow.test_limits import *; from django_activejob.flow.ties import deciding\n"
+        "deciding._DECISIONS['c'] = lambda *args: ledger.write('frozen') or time.sleep(60)\n"
+        "Sync.perform_later('a')"
+    )
+    server_project.python("-c", f"import django; django.setup()\n{script}")
+    ledger.wait_for("frozen")
+
+    assert state_of(Sync.perform_later("a")) == "queued" and states() == {"queued": 1}
 
 
 def test_a_long_line_costs_a_handover_no_more_statements_and_other_jobs_none(project):
@@ -273,8 +319,9 @@ def test_a_job_that_another_program_runs_cannot_be_limited(adapter):
         cls.perform_later()
 
 
-def test_a_check_finds_a_group_whose_classes_disagree():
-    limit_concurrency(to=3, key=lambda account: account, group="ledger")(type("T", (Sync,), {}))
+@pytest.mark.parametrize("options", [{"to": 3, "key": lambda account: account}, {"to": 1}])
+def test_a_check_finds_a_group_whose_classes_disagree(options):
+    limit_concurrency(**options, group="ledger")(type("Other", (Sync,), {}))
 
     [error] = checks.run_checks(tags=["activejob"])
 

@@ -3,6 +3,7 @@ from collections import Counter
 
 from django.db import transaction
 from django.db.models import F
+from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -100,7 +101,7 @@ class World:
             return self.batches.append(batch)
         for cls, key, conduct, when in wanted:
             if when == "by a schedule":
-                Schedule(cls, Cron("0 0 * * *", None), (key, conduct), {}).enqueue()
+                Schedule(cls, Cron("0 0 * * *", None), (key, conduct), {}).enqueue(timezone.now())
             else:
                 cls.set(wait=3600 if when == "later" else None).perform_later(key, conduct)
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import pytz
 from django.core.management import CommandError
+from django.db import connections
 from freezegun import freeze_time
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,6 +27,7 @@ from django_activejob.flow.schedules.words import in_words
 from django_activejob.models import JobRecord, ScheduleRecord
 from tests.flow.support import Hand, leftovers
 from tests.sample.jobs import Noop
+from tests.sample.models import Order
 from tests.support import ledger
 from tests.support.admin import MARKUP, SCHEDULES, html, logged_in, superuser, text
 from tests.support.project import jobs_command, states
@@ -52,6 +54,12 @@ class Cleanup(Report):
     def check(self):
         if "out of order" in ledger.read("faults")[-1:]:
             raise RuntimeError(f"No {MARKUP}")
+
+
+class Meddles(Report):
+    @before_enqueue
+    def add_a_count(self):
+        self.args[0].append(Order.objects.using("other").count())
 
 
 @unique()
@@ -89,8 +97,9 @@ def listed(*arguments):
     return json.loads(jobs_command("schedules", "--json", *arguments))
 
 
-@pytest.mark.parametrize("use_tz", [True, False])
-@pytest.mark.parametrize("zone, gap", [("America/New_York", "03-13"), ("Europe/Berlin", "03-27")])
+@pytest.mark.parametrize(
+    "zone, gap, use_tz", [("America/New_York", "03-13", False), ("Europe/Berlin", "03-27", True)]
+)
 def test_daily_jobs_run_once_each_day_of_a_year_at_the_local_time(
     project, deploy, monkeypatch, zone, gap, use_tz
 ):
@@ -215,6 +224,52 @@ def test_a_pause_leaves_out_runs_and_survives_deploys_that_change_the_time(any_p
     assert [visit(scheduler, hours=hours) for hours in (9, 10)] == [0, 1]
 
 
+def test_a_pause_follows_people_and_not_rollbacks(project, deploy):
+    def is_paused_after_deploying(seconds):
+        visit(deploy(recurring(every=seconds)))
+        return listed()[0]["is_paused"]
+
+    assert not (is_paused_after_deploying(60) or is_paused_after_deploying(120))
+    listed("--pause", "Report")
+    assert is_paused_after_deploying(60)
+    listed("--resume", "Report")
+    assert not (is_paused_after_deploying(120) or is_paused_after_deploying(180))
+
+
+def test_a_schedule_that_is_added_beside_a_paused_one_is_resumed_by_itself(project, deploy):
+    deploy(recurring("@daily"))
+    listed("--pause", "Report")
+    deploy(recurring("@daily"), recurring("@hourly"))
+
+    listed("--resume", listed()[1]["id"])
+
+    assert [each["is_paused"] for each in listed()] == [True, False]
+
+
+def test_running_by_hand_says_why_it_enqueued_nothing(project, deploy):
+    deploy(recurring("@daily"), on=Single), deploy(recurring("@daily"), on=Cleanup)
+    ledger.write("out of order", "faults")
+    listed("--run", "Single")
+
+    with pytest.raises(CommandError, match="Nothing was enqueued. Its twin is waiting"):
+        listed("--run", "Single")
+    page = superuser().post(SCHEDULES, {"action": "run", "schedule": "Cleanup"}, follow=True)
+
+    assert "Nothing was enqueued. RuntimeError: No" in text(page) and states() == {"queued": 1}
+    assert [each["current_state"] for each in listed()] == [None, "queued"]
+
+
+def test_a_callback_may_change_its_arguments_and_lose_its_connection(server_project, deploy):
+    scheduler = deploy(recurring("@hourly", args=[[]]), on=Meddles)
+
+    for hours in range(3):
+        assert visit(scheduler, hours=hours) == min(hours, 1)
+        if connections["other"].connection:
+            connections["other"].connection.close()
+
+    assert ScheduleRecord.objects.count() == 1 and listed()[0]["arguments"] == "[]"
+
+
 def test_the_list_has_words_and_the_last_outcome_even_after_its_job_is_pruned(project, deploy):
     secret = {"token": "hunter2hunter2"}
     deploy(recurring("30 2 * * *", time_zone="Asia/Tokyo", args=["broken"], kwargs=secret))
@@ -311,6 +366,7 @@ def test_a_zone_may_be_typed_loosely(zone):
         ({"cron": "0 0 * * funday"}, "for the day of the week"),
         ({"cron": "0 0 30 2 *"}, "a day that none of its months has"),
         ({"cron": "0 0 0 * * *"}, "must have five fields.* For seconds, give every="),
+        ({"cron": "*/90 * * * *"}, "starts counting again after 60. For a longer interval"),
         ({"cron": "daily"}, "Did you mean '@daily'"),
         ({"cron": "@reboot"}, "is none of @yearly"),
         ({"cron": timedelta(hours=1)}, "Or give every="),

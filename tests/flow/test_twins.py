@@ -1,9 +1,11 @@
 """``@unique`` and ``@debounce``."""
 import json
+from dataclasses import dataclass
 from datetime import timedelta
+from operator import itemgetter
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from django.utils import timezone
 from freezegun import freeze_time
 
@@ -133,6 +135,31 @@ def test_the_default_key_is_the_arguments_as_perform_gets_them(adapter, first, s
 @pytest.mark.parametrize("other", [Index(2), Index("1"), Index(True), Index(1, 0), IndexAlone(1)])
 def test_other_arguments_or_another_class_make_no_twin(adapter, other):
     assert perform_all_later(Index(1), other) == 2
+
+
+@dataclass
+class First:
+    def __call__(self, anything):
+        return anything
+
+
+@pytest.mark.parametrize(
+    "key, twin, other",
+    [
+        (str.strip, [" bob", "x"], ["o", "bb"]),
+        (lambda name, kind="pdf": (name, kind), ["bob", "x"], ["ann", "b"]),
+        (lambda text: text, ["ann", "b"], ["bob", "x"]),
+        (lambda **named: named, ["bob", "b"], ["bob", "x"]),
+        (lambda *values: values, ["bob", "b"], ["bob", "x"]),
+        (itemgetter(0), ["bill", "x"], ["ann", "b"]),
+        (First(), ["bob", "x"], ["ann", "b"]),
+    ],
+)
+def test_a_key_gets_the_arguments_that_it_asks_for(adapter, key, twin, other):
+    cls = unique(key)(type("Keyed", (ApplicationJob,), {"perform": lambda self, name, text: None}))
+    cls.perform_later(text="b", name="bob")
+
+    assert cls.perform_later(*twin) is None and cls.perform_later(*other)
 
 
 def test_twins_in_one_bulk_call_make_one_job_each(any_project):
@@ -318,6 +345,20 @@ def test_a_burst_in_transactions_keeps_the_last_to_commit(any_project):
     Hand().work_off()
 
     assert ledger.read() == [["home", 1]]
+
+
+def test_a_slow_transactions_job_waits_as_long_as_the_later_one_that_it_replaces(project):
+    with transaction.atomic(using="other"), freeze_time(timezone.now() - timedelta(seconds=20)):
+        slow = Render.perform_later("home", "slow")
+        commit = connections["other"].run_on_commit.pop()[1]
+    quick = Render.perform_later("home", "quick")
+
+    commit()
+
+    assert states() == {"scheduled": 1}
+    assert record_of(slow).scheduled_at == min(
+        quick.scheduled_at, slow.enqueued_at + timedelta(seconds=25)
+    )
 
 
 def test_twins_work_alike_on_every_broker(broker_project):

@@ -58,10 +58,11 @@ class Batch:
         on_finish: ApplicationJob | None = None,
     ) -> None:
         self.batch_id = ids.new_id()
-        self._description: str | None = str(description)
+        self._description: str | None = str(description or "")
         given = zip(EVENTS, (on_failure, on_success, on_finish))
         self._callbacks = {event: _checked(event, job) for event, job in given if job is not None}
-        self._is_new, self._is_open_to_more = True, False
+        self._is_new = True
+        self._member: str | None = None  # The job whose ``self.batch`` this is.
         self._blocks: list[Block] = []
 
     @classmethod
@@ -72,7 +73,7 @@ class Batch:
             return None
         batch = cls()
         batch.batch_id, batch._description = ids.with_hyphens(found), None
-        batch._is_new, batch._is_open_to_more = False, bool(joined)
+        batch._is_new, batch._member = False, joined and job.job_id
         return batch
 
     @property
@@ -105,13 +106,14 @@ class Batch:
         return f"<Batch {self.batch_id}>"
 
     def _new_block(self) -> Block:
-        if not (self._is_new or self._is_open_to_more):
+        if not (self._is_new or self._member):
             raise EnqueueError(
                 f"{self!r} has had its block, and only a member can add to it, inside "
                 "`with self.batch:`. Start a new Batch for other jobs."
             )
-        callbacks = self._sealed_callbacks() if self._is_new else None
-        self._is_new = False
+        if self._member:
+            return _keeper().block_for_more(self.batch_id, self._member)
+        callbacks, self._is_new = self._sealed_callbacks(), False
         return _keeper().new_block(self.batch_id, self._description or "", callbacks)
 
     def _open(self, block: Block) -> None:

@@ -16,6 +16,7 @@ class Block(ABC):
 
     def __init__(self, batch_id: str) -> None:
         self.batch_id, self.key = batch_id, key_of(batch_id)
+        self.other_keys: list[str] = []  # Of further batches that its jobs join.
         self.is_open = False
         # Each stretch of jobs that were held in the same transactions: its length, and their fate.
         self._lengths: list[int] = []
@@ -31,8 +32,8 @@ class Block(ABC):
         hooks.enclosing.reset(self._token)
 
     def mark(self, job: ApplicationJob) -> None:
-        if self.is_open:
-            keys.add_key(job, self.key)
+        for key in (self.key, *self.other_keys) if self.is_open else ():
+            keys.add_key(job, key)
 
     def hold(self, adapter: Any, jobs: Jobs) -> None:
         transactions: list[Any] = open_transactions()
@@ -56,11 +57,13 @@ class Block(ABC):
     def _keep(self, adapter: Any, jobs: Jobs) -> None:
         """All of them or none."""
 
+    def _settle_fates(self) -> None:
+        """Leave out the jobs whose transaction or savepoint has rolled back by now."""
+        self._not_rolled_back = set(not_rolled_back(self._commits))
+
     def _standing(self, kept: Iterable[T]) -> Iterator[T]:
-        """Without those whose transaction or savepoint has rolled back by now."""
-        standing = set(not_rolled_back(self._commits))
         stretches = zip(self._commits, self._lengths)
-        fates = (commit in standing for commit, length in stretches for _ in range(length))
+        fates = (each in self._not_rolled_back for each, n in stretches for _ in range(n))
         return (each for each, stands in zip(kept, fates) if stands)
 
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from django_activejob import signals
 from django_activejob.adapters.choice import has_no_queue
+from django_activejob.adapters.inline import InlineAdapter
 from django_activejob.core import events, hooks
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.hooks import Jobs
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import EnqueueError, JobCancelled
-from django_activejob.flow import without_a_queue
-from django_activejob.flow.batches.batch import Batch, Counts
+from django_activejob.flow.batches.batch import Counts
 from django_activejob.flow.batches.block import Block
 
 
@@ -25,19 +25,22 @@ class LocalBatch:
     def counts(self) -> Counts:
         return Counts(**self._counts)
 
-    def note(self, job: ApplicationJob, fate: str) -> None:
-        self._counts.subtract(filter(None, [self._fates.get(job.job_id)]))
-        self._fates[job.job_id] = fate
+    def note(self, member: str, fate: str) -> None:
+        self._counts.subtract(filter(None, [self._fates.get(member)]))
+        self._fates[member] = fate
         self._counts[fate] += 1
 
-    def fire(self) -> None:
+    def fire(self) -> list[Exception]:
         due = [] if self.open_blocks else self.counts().events
-        for job in [self.unfired.pop(event) for event in due if event in self.unfired]:
-            _send([job])
+        callbacks = [self.unfired.pop(event) for event in due if event in self.unfired]
+        for job in callbacks:
             events.enqueued(job)
+        return _send_each(callbacks)
 
 
 batches: dict[str, LocalBatch] = defaultdict(LocalBatch)
+# By a job's id: the members that end with it, which are itself and those dropped for it.
+_members: dict[str, list[tuple[LocalBatch, str]]] = defaultdict(list)
 
 
 class LocalBlock(Block):
@@ -45,6 +48,9 @@ class LocalBlock(Block):
         self, batch_id: str, description: str, callbacks: dict[str, ApplicationJob] | None
     ) -> None:
         super().__init__(batch_id)
+        for job in (callbacks or {}).values():
+            if job.scheduled_at and isinstance(adapter := get_adapter(type(job)), InlineAdapter):
+                adapter.enqueue_at(job, job.scheduled_at)  # It refuses, before any member has run.
         self._batch, self._jobs = batches[batch_id], list[ApplicationJob]()
         if callbacks is not None:
             self._batch.description, self._batch.unfired = description, callbacks
@@ -53,18 +59,15 @@ class LocalBlock(Block):
 
     def release(self) -> None:
         """Inline, each member runs and the callbacks follow, before any error is raised."""
-        jobs, errors = list(self._standing(self._jobs)), []
+        self._settle_fates()
+        jobs = list(self._standing(self._jobs))
         for job in jobs:
-            self._batch.note(job, "pending")
+            self._batch.note(job.job_id, "pending")
+            _members[job.job_id].append((self._batch, job.job_id))
         self._batch.open_blocks += 1
-        for job in jobs:
-            try:
-                _send([job])
-            except Exception as error:
-                errors.append(error)
+        errors = _send_each(jobs)
         self._batch.open_blocks -= 1
-        self._batch.fire()
-        if errors:
+        if errors := errors + self._batch.fire():
             raise errors[0]
 
     def _keep(self, adapter: Any, jobs: Jobs) -> None:
@@ -76,24 +79,26 @@ class LocalBlock(Block):
         self._jobs += jobs
 
 
-def _send(jobs: Jobs) -> None:
-    token = hooks.enclosing.set(None)  # What they enqueue as they run is no member of any.
+def note_dropped(job: ApplicationJob, twin: ApplicationJob) -> None:
+    if members := _members.pop(job.job_id, None):
+        _members[twin.job_id] += members
+
+
+def _send_each(jobs: Jobs) -> list[Exception]:
+    token, errors = hooks.enclosing.set(None), []  # What they enqueue as they run is no member.
     try:
-        adapter = get_adapter(type(jobs[0]))
-        if has_no_queue(adapter):
-            without_a_queue.send(adapter, jobs, on_drop=note_dropped)
-        else:
-            hooks.flow.send(adapter, jobs)
+        for job in jobs:
+            try:
+                hooks.flow.send(get_adapter(type(job)), [job])
+            except Exception as error:
+                errors.append(error)
     finally:
         hooks.enclosing.reset(token)
-
-
-def note_dropped(job: ApplicationJob) -> None:
-    _note_end(signals.job_discarded, job)
+    return errors
 
 
 def _note_end(signal: object, job: ApplicationJob, error: object = None, **kwargs: Any) -> None:
-    if (batch := Batch.of(job)) and batch._is_open_to_more and batch.batch_id in batches:
-        has_failed = signal is signals.job_failed or isinstance(error, JobCancelled)
-        batches[batch.batch_id].note(job, "failed" if has_failed else "succeeded")
-        batches[batch.batch_id].fire()
+    has_failed = signal is signals.job_failed or isinstance(error, JobCancelled)
+    for batch, member in _members.get(job.job_id, ()):
+        batch.note(member, "failed" if has_failed else "succeeded")
+        batch.fire()

@@ -1,44 +1,55 @@
-"""Delete old batches. One whose failed members can still be retried is kept."""
+"""Delete old batches."""
+import json
 from itertools import islice
+from typing import Iterator
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from django_activejob import conf
-from django_activejob.batching import MOST_PARAMETERS
 from django_activejob.core import clock
 from django_activejob.flow.batches.block import key_of
 from django_activejob.flow.ties.moves import Moves
-from django_activejob.models import BatchRecord, JobRecord, Tie
+from django_activejob.models import BatchRecord, JobRecord, State, Tie
 from django_activejob.models.locking import locked
 
+PRUNE_EVERY = 60
+BATCHES_PER_PASS = 200
 _KEPT_FOR = {
     BatchRecord.State.SUCCEEDED: "KEEP_FINISHED",
     BatchRecord.State.FAILED: "KEEP_DISCARDED",
 }
 
 
-def prune() -> bool:
-    """One pass. Returns true if there may be more."""
+def prune_batches() -> float:
+    """One pass. Returns the seconds until the next."""
     count = 0
     for state, option in _KEPT_FOR.items():
         is_old = Q(state=state, finished_at__lt=clock.now() - conf.get(option))
-        old = BatchRecord.objects.filter(is_old).values_list("pk", "batch_id")
-        done_with = (
-            pk
-            for pk, batch_id in old
-            if state == BatchRecord.State.SUCCEEDED or not _may_go_on(str(batch_id))
-        )
-        if pks := list(islice(done_with, MOST_PARAMETERS)):
-            with locked(BatchRecord, pks, is_old) as rows:
+        old = BatchRecord.objects.filter(is_old).defer("unfired").order_by("pk")
+        done_with = (record for record in _in_pages(old) if not _is_needed(record))
+        if records := list(islice(done_with, BATCHES_PER_PASS)):
+            with locked(BatchRecord, [each.pk for each in records], is_old) as rows:
                 moves = Moves()  # Each reminder has a dispatcher delete the members' ties.
-                moves.reminders = {
-                    key_of(each): 0 for each in rows.values_list("batch_id", flat=True)
-                }
+                for batch_id in rows.values_list("batch_id", flat=True):
+                    moves.reminders[key_of(batch_id)] = 0
                 moves.finish()
                 count += rows.delete()[0]
-    return count >= MOST_PARAMETERS
+    return 0.1 if count >= BATCHES_PER_PASS else PRUNE_EVERY
 
 
-def _may_go_on(batch_id: str) -> bool:
+def _is_needed(record: BatchRecord) -> bool:
+    """By a callback that may yet run, or by a failed member that may be retried."""
+    callbacks = [each["job_id"] for each in json.loads(record.callbacks).values()]
+    states = JobRecord.objects.filter(job_id__in=callbacks).values_list("state", flat=True)
+    if set(states) - {State.FINISHED, State.DISCARDED}:
+        return True
     has_a_row = Exists(JobRecord.objects.filter(job_id=OuterRef("job_id")))
-    return Tie.objects.filter(has_a_row, flow_key=key_of(batch_id), status=Tie.FAILED).exists()
+    failed = Tie.objects.filter(flow_key=key_of(str(record.batch_id)), status=Tie.FAILED)
+    return bool(record.failed) and failed.filter(has_a_row).exists()
+
+
+def _in_pages(rows: QuerySet) -> Iterator[BatchRecord]:
+    last = 0
+    while page := list(rows.filter(pk__gt=last)[:BATCHES_PER_PASS]):
+        yield from page
+        last = page[-1].pk

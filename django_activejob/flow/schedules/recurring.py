@@ -1,11 +1,14 @@
 """Declare when a job is to be enqueued."""
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+from functools import cached_property
 from typing import Any, Callable, Mapping, Sequence
 
 from django_activejob.core import registry, signature
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.options import checked
+from django_activejob.core.reports import Reporter
 from django_activejob.errors import InvalidOption
 from django_activejob.flow import keys
 from django_activejob.flow.decorating import C, class_decorator, require_parentheses
@@ -24,7 +27,7 @@ class Schedule:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
-    @property
+    @cached_property
     def family(self) -> str:
         """It stays the same when a deploy changes only the times."""
         name = self.job_class.job_name
@@ -34,12 +37,18 @@ class Schedule:
     def id(self) -> str:
         return keys.digest([self.family, str(self.timing)])
 
-    def enqueue(self, slot: datetime | None = None) -> ApplicationJob | None:
+    def enqueue(self, slot: datetime) -> ApplicationJob | None:
         """The job's ``scheduled_at`` tells it which slot it is for."""
-        job = self.job_class(*self.args, **self.kwargs)
+        job = self.job_class(*deepcopy(self.args), **deepcopy(self.kwargs))
         if hasattr(job, "perform"):
             job._flow_controls = (*job._flow_controls, self)
         return job.enqueue(wait_until=slot)
+
+    def reporter(self) -> Reporter:
+        """For an error in enqueueing, which may have come from the class's ``__init__``."""
+        job = object.__new__(self.job_class)
+        ApplicationJob.__init__(job, *self.args, **self.kwargs)
+        return Reporter(job)
 
     def mark(self, job: ApplicationJob) -> None:
         keys.add_key(job, keys.SCHEDULE + self.id)

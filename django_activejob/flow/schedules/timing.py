@@ -29,6 +29,7 @@ _FIELDS = {
     "month": "1 to 12, or a name",
     "day of the week": "0 to 7, or a name",
 }
+_CYCLES = (60, 24, 31, 12, 7)
 _FULL_NAMES = (
     "january february march april june july august september october november december "
     "monday tuesday wednesday thursday friday saturday sunday"
@@ -89,6 +90,12 @@ def checked_expression(value: object) -> str:
             raise ValueError(
                 f"{quoted(value)} has {quoted(part)} for the {name}. {reason}That takes {allowed}."
             ) from None
+    for part, cycle in zip(parts, _CYCLES):
+        if any(int(step) > cycle for step in re.findall(r"/(\d+)", part)):
+            raise ValueError(
+                f"{quoted(value)} has {quoted(part)}, but cron starts counting again after "
+                f"{cycle}. For a longer interval, give every=."
+            )
     try:
         CronSim(text := " ".join(parts), datetime.now())
     except CronSimError:

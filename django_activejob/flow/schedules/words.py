@@ -72,7 +72,7 @@ def _days(cron: CronSim) -> str:
     if len(dates) == 31 or len(weekdays) == 7:
         return ""
     parts = [_listed(weekdays, WEEKDAYS.get)] if weekdays else []
-    for day, nth in sorted(each for each in cron.weekdays if isinstance(each, tuple)):
+    for day, nth in sorted({(e[0] % 7, e[1]) for e in cron.weekdays if isinstance(e, tuple)}):
         which = gettext("last") if nth == CronSim.LAST else ordinal(nth)
         text = gettext("the %(which)s %(day)s of the month")
         parts.append(text % {"which": which, "day": WEEKDAYS[(day - 1) % 7]})

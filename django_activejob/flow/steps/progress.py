@@ -155,9 +155,8 @@ class Progress:
         return full_name
 
     def _number(self, value: Any) -> float:
-        if not (
-            isinstance(value, (Real, Decimal)) and value == value and 0 <= value < LARGEST_NUMBER
-        ):
+        is_a_number = isinstance(value, (Real, Decimal))
+        if not (is_a_number and value == value and 0 <= value < LARGEST_NUMBER):
             raise self._error(
                 f"report_progress() takes numbers from 0 to 10**18, not {quoted(value)}."
             )

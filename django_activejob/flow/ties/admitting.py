@@ -3,12 +3,15 @@ from collections import Counter
 from typing import Mapping
 
 from django_activejob.batching import MOST_PARAMETERS
+from django_activejob.flow.limits import PREFIX_LENGTH, current_sizes
 from django_activejob.flow.ties import leaving
 from django_activejob.flow.ties.moves import Moves
 from django_activejob.models import State, Tie, tie_queries
 
 
-def admit(sizes: Mapping[str, float], moves: Moves) -> None:
+def admit(bounds: Mapping[str, float], moves: Moves) -> None:
+    current = current_sizes()  # A deploy may have changed them since the jobs were enqueued.
+    sizes = {key: current.get(key[:PREFIX_LENGTH], bound) for key, bound in bounds.items()}
     taken = tie_queries.slots_taken(sizes)
     room = {key: int(size) - taken[key] for key, size in sizes.items() if size > taken[key]}
     share = max(MOST_PARAMETERS // max(len(room), 1), 1)
@@ -22,7 +25,7 @@ def admit(sizes: Mapping[str, float], moves: Moves) -> None:
     for tie in first:
         row = rows.get(tie.job_id)
         if row and row.state == State.BLOCKED and tie in ties[tie.job_id]:
-            moves.change(tie, status=Tie.HOLDING)
+            moves.change(tie, status=Tie.HOLDING, bound=sizes[tie.key])
             holding = tie._replace(status=Tie.HOLDING)
             moves.send_on(row, (holding if each == tie else each for each in ties[tie.job_id]))
         else:

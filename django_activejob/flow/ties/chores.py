@@ -1,7 +1,6 @@
 """What each dispatcher does for the keys. A chore returns the seconds until it is due again."""
 from django_activejob.batching import MOST_PARAMETERS
 from django_activejob.flow import keys
-from django_activejob.flow.batches import pruning
 from django_activejob.flow.ties import deciding, leaving
 from django_activejob.models import State, Tie, tie_queries
 from django_activejob.models.locking import queue_transaction
@@ -32,7 +31,7 @@ class Heeder:
 
 
 class Auditor:
-    """Removes the ties of jobs that were pruned, or deleted by hand, and old batches."""
+    """Removes the ties of jobs that were pruned, or deleted by hand."""
 
     def __init__(self) -> None:
         self._reached = 0
@@ -47,7 +46,7 @@ class Auditor:
             self._reached = ties[MOST_PARAMETERS - 1 if len(stale) > MOST_PARAMETERS else -1][0]
             return LONGEST_PAUSE
         self._reached = 0
-        return LONGEST_PAUSE if pruning.prune() else AUDIT_EVERY
+        return AUDIT_EVERY
 
 
 def catch_up() -> bool:

@@ -17,7 +17,7 @@ from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.latch import latched
 
 # One decision can call for another. Past these, a dispatcher takes over.
-MOST_ROUNDS = 4
+MOST_ROUNDS, MOST_KEYS = 4, 1000
 
 # In the order in which a job meets them.
 _DECISIONS: dict[str, Callable[[dict[str, float], Moves], None]] = {
@@ -37,8 +37,9 @@ def moving(patiently: bool = False) -> Iterator[Moves]:
         moves = Moves()
         yield moves
         moves.finish()
-        if moves.reminders or moves.for_brokers:
-            Commit([job_connection()], then=partial(follow_up, moves, patiently))
+        connection = job_connection()  # With autocommit off, it tells of no commit.
+        if (moves.reminders or moves.for_brokers) and connection.commit_on_exit:
+            Commit([connection], then=partial(follow_up, moves, patiently))
 
 
 def decide(
@@ -73,7 +74,7 @@ def follow_up(moves: Moves, patiently: bool, held: Collection[str] = ()) -> None
             wanted.update(key for _, key, _ in again)
             if not (wanted and rounds_left):
                 return
-            moves, held = decide(wanted, patiently)
+            moves, held = decide(list(wanted)[:MOST_KEYS], patiently)
 
 
 def _can_wait(key: str, moves: Moves) -> bool:

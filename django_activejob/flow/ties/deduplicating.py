@@ -13,6 +13,8 @@ from django_activejob.models import JobRecord, State, Tie, bulk, tie_queries
 from django_activejob.models.tie_queries import Link, Row
 from django_activejob.text import one_line
 
+MOST_COMPARED = 100
+
 
 def deduplicate(wanted: Iterable[str], moves: Moves) -> None:
     newcomers: dict[str, list[Link]] = defaultdict(list)
@@ -68,17 +70,28 @@ class _Decision:
         if (holder := self._holders.get(last.key)) and self._is_still(holder, State.SCHEDULED):
             earlier.append(holder)
         row = self._rows[last.job_id]
-        if earlier and last.bound != NO_DEADLINE:
-            bound = min(tie.bound for tie in (*earlier, last) if tie.bound != NO_DEADLINE)
-            deadline = datetime.fromtimestamp(bound, timezone.utc)
-            self._moves.change(last, bound=bound)
-            JobRecord.objects.filter(pk=row.pk, scheduled_at__gt=deadline).update(
-                scheduled_at=deadline
-            )
-            row = row._replace(is_early=row.is_early and deadline > clock.now())
+        if earlier:
+            row = row._replace(is_early=self._reschedule(last, earlier) > clock.now())
         self._let_through(last, row)
         for tie in earlier:
             self._drop(tie, last)
+
+    def _reschedule(self, last: Link, earlier: Sequence[Link]) -> datetime:
+        """The last to commit may not be the last that was enqueued, whose wait is what counts."""
+        pks = [self._rows[tie.job_id].pk for tie in (last, *earlier[-MOST_COMPARED:])]
+        times = JobRecord.objects.filter(pk__in=pks).values_list(
+            "enqueued_at", "scheduled_at", "pk"
+        )
+        _, due, pk = max(
+            (clock.from_column(at), clock.from_column(due), pk) for at, due, pk in times
+        )
+        own = due if pk == pks[0] else None
+        if deadlines := [tie.bound for tie in (*earlier, last) if tie.bound != NO_DEADLINE]:
+            self._moves.change(last, bound=min(deadlines))
+            due = min(due, datetime.fromtimestamp(min(deadlines), timezone.utc))
+        if due != own:
+            bulk.assign(JobRecord, pks[:1], {"scheduled_at": due})
+        return due
 
     def _let_through(self, tie: Link, row: Row) -> None:
         self._moves.change(tie, status=Tie.HOLDING)

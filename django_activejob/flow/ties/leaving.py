@@ -35,7 +35,7 @@ def end(endings: Sequence[Ending], moves: Moves) -> None:
         news = {"outcome": state, "ended_job_id": job_id, "ended_at": clock.now()}
         ScheduleRecord.objects.filter(pk=key).update(**news)
     if blocked := [ending for ending in endings if ending.state is State.BLOCKED]:
-        _add_lacking_ties(blocked, ties)
+        _replace_lacking_ties(blocked, ties, moves)
         come_back([ending.job_id for ending in blocked], moves)
 
 
@@ -73,7 +73,8 @@ def _let_go(tie: Link, ending: Ending, moves: Moves) -> None:
         moves.cut(tie)
     elif tie.status != Tie.IDLE:  # The job may be retried.
         moves.change(tie, status=Tie.IDLE)
-    if tie.key[0] in keys.LIMITS and tie.status == Tie.HOLDING:
+    # In a caller's old snapshot, one that has just been given a slot still looks as if it waits.
+    if tie.key[0] in keys.LIMITS and tie.status in _LIVE:
         moves.remind(tie)
 
 
@@ -87,12 +88,18 @@ def _count_as_ended(tie: Link, ending: Ending, moves: Moves) -> None:
         moves.remind(tie)
 
 
-def _add_lacking_ties(blocked: Sequence[Ending], ties: dict[str, list[Link]]) -> None:
-    """Rails has enqueued such a job, or code that did not have the limit yet."""
-    lacking = [
-        tie_for(ending.job_id, key, size, Tie.IDLE, priority=0)
-        for ending in blocked
-        for key, size in ending.marks[LACKING].items()
-        if all(tie.key != key for tie in ties[ending.job_id])
-    ]
-    bulk.insert(Tie, lacking, are_plain=True)
+def _replace_lacking_ties(
+    blocked: Sequence[Ending], ties: dict[str, list[Link]], moves: Moves
+) -> None:
+    """Rails may have enqueued such a job, or code that had no limit or another one."""
+    new = []
+    for ending in blocked:
+        by_key = {tie.key: tie for tie in ties[ending.job_id]}
+        for key, size in ending.marks[LACKING].items():
+            if tie := by_key.get(key):
+                moves.change(tie, status=Tie.IDLE, bound=size)
+                moves.remind(tie)
+            else:
+                new.append(tie_for(ending.job_id, key, size, Tie.IDLE, priority=0))
+    bulk.insert(Tie, new, are_plain=True)
+    moves.write()

@@ -15,15 +15,14 @@ from django_activejob.errors import DatabaseUnavailable
 from django_activejob.flow import keys
 from django_activejob.flow.limits import PREFIX_LENGTH, Limit, limits_of
 from django_activejob.flow.ties.leaving import LACKING
-from django_activejob.flow.ties.moves import Moves
 from django_activejob.flow.twins import Unique
 from django_activejob.models import Reminder, Tie, bulk, tie_queries
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.tie_queries import Link
 from django_activejob.text import in_one_line
 
-# A throttle's slot rests for this much longer, since perform is called a moment after the check.
-MARGIN = 0.03
+# A throttle's slot rests for a share of its period more, since perform is called after the check.
+MARGIN, LEAST_MARGIN, MOST_MARGIN = 0.03, 0.005, 0.03
 MOST_CORRECTIONS = 3
 
 
@@ -41,29 +40,27 @@ def may_start(job: ApplicationJob) -> bool:
 def _check(job: ApplicationJob) -> bool:
     job_id = as_uuid(job.job_id).hex
     ties = tie_queries.ties_of([job_id])[job_id]
-    by_prefix = {tie.key[:PREFIX_LENGTH]: tie for tie in ties}
-    slots = [(each, by_prefix.get(each.prefix_for(job.job_name))) for each in limits_of(job)]
-    held = [(limit, tie) for limit, tie in slots if tie and tie.status == Tie.HOLDING]
-    if len(held) < len(slots):
-        lacking = {_late_key(limit, job): limit.size for limit, tie in slots if not tie}
+    limits = {limit.prefix_for(job.job_name): limit for limit in limits_of(job)}
+    slots = [(limit, tie) for tie in ties if (limit := limits.get(tie.key[:PREFIX_LENGTH]))]
+    prefixes = {tie.key[:PREFIX_LENGTH] for _, tie in slots}
+    new = [limit for limit in limits_of(job) if limit.prefix_for(job.job_name) not in prefixes]
+    if new or not all(_is_good(tie, limit) for limit, tie in slots):
+        lacking = {tie.key: limit.size for limit, tie in slots if not _is_good(tie, limit)}
+        lacking |= {_late_key(limit, job): limit.size for limit in new}
         payloads.marks_of(job)[LACKING] = lacking
         return False
-    resized = [(limit, tie) for limit, tie in held if tie.bound != limit.size]
-    spent = [(limit, tie) for limit, tie in held if limit.per]
-    given_up = [tie for tie in ties if tie.key[0] == keys.UNTIL_STARTED]
-    if resized or spent or given_up:
+    spent = [(limit, tie) for limit, tie in slots if limit.per]
+    bulk.delete(Tie, [tie.pk for tie in ties if tie.key[0] == keys.UNTIL_STARTED])
+    if spent:
         with job_transaction():
-            moves = Moves()
-            for limit, tie in resized:
-                moves.change(tie, bound=limit.size)
-                moves.reminders[tie.key] = limit.size
-            for tie in given_up:
-                moves.cut(tie)
-            for _, tie in spent:
-                moves.change(tie, status=Tie.IDLE)
-            moves.finish()
-            job._flow_on_perform = _Start(spent).correct if spent else None
+            bulk.assign(Tie, [tie.pk for _, tie in spent], {"status": Tie.IDLE})
+            job._flow_on_perform = _Start(spent).correct
     return True
+
+
+def _is_good(tie: Link, limit: Limit) -> bool:
+    """One that was given out before a deploy lowered the limit is not."""
+    return tie.status == Tie.HOLDING and tie.bound <= limit.size
 
 
 def _late_key(limit: Limit, job: ApplicationJob) -> str:
@@ -80,8 +77,10 @@ class _Start:
 
     def __init__(self, spent: Sequence[tuple[Limit, Link]]) -> None:
         self._noted_at, now = time.monotonic(), tie_queries.database_time()
+        shortest = min(limit.per or 0 for limit, _ in spent)
+        self._margin = margin = min(max(shortest * MARGIN, LEAST_MARGIN), MOST_MARGIN)
         self._reminders = [
-            {"flow_key": tie.key, "due": now + (limit.per or 0) + MARGIN, "bound": limit.size}
+            {"flow_key": tie.key, "due": now + (limit.per or 0) + margin, "bound": limit.size}
             for limit, tie in spent
         ]
         bulk.insert(Reminder, self._reminders, are_plain=True)
@@ -91,7 +90,7 @@ class _Start:
         with suppress(db.Error):
             for _ in range(MOST_CORRECTIONS):
                 delay = time.monotonic() - self._noted_at
-                if delay < MARGIN / 2 or is_in_transaction(job_connection()):
+                if delay < self._margin / 2 or is_in_transaction(job_connection()):
                     return
                 self._noted_at += delay
                 for values in self._reminders:

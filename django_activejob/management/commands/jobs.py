@@ -126,8 +126,10 @@ class Command(BaseCommand):
             if not operations.resume_schedule(operations.schedule_named(typed), BY):
                 self._remark("It was not paused.")
         elif (typed := self.options["run"]) is not None:
-            if not operations.run_schedule(operations.schedule_named(typed), BY):
-                raise CommandError("A callback kept its job from being enqueued.")
+            try:
+                operations.run_schedule(operations.schedule_named(typed), BY)
+            except operations.NotEnqueued as error:
+                raise CommandError(f"Nothing was enqueued. {error}") from None
         chosen = typed and operations.schedule_named(typed)
         shown = (each for each in operations.schedules() if chosen in (None, each.schedule))
         self._print(list(map(schedules_output.summary, shown)), schedules_output.lines)
