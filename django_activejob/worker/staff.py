@@ -56,10 +56,8 @@ class Staff:
         self._look_in = Chore(overseer.look_in, REPORT_EVERY)
         self._heart = Routine("heartbeat", self._beat, self._read, prepare=prepare)
         chores = [self._look_in, self._recover, relieve, self._prune]
-        chores += [
-            Chore(self.consumer_place.look, period),
-            *map(PacedChore, [Auditor(), prune_batches]),
-        ]
+        chores.append(Chore(self.consumer_place.look, period))
+        chores += [PacedChore(Auditor()), PacedChore(prune_batches)]
         scheduler = Scheduler()
         # A burst enqueues only what is due as it starts, or a frequent job could keep it for ever.
         self._schedule = PacedChore(lambda: max(scheduler(), A_DAY * plan.burst))

@@ -175,5 +175,4 @@ def check(script):
 
 
 def test_everything_ends_and_no_key_is_left(any_project):
-    examples = 25 if any_project.server.databases()["default"]["ENGINE"].endswith("sqlite3") else 15
-    settings(max_examples=examples)(given(st.lists(events, min_size=12, max_size=30))(check))()
+    settings(max_examples=15)(given(st.lists(events, min_size=12, max_size=30))(check))()

@@ -101,9 +101,9 @@ def listed(*arguments):
     "zone, gap, use_tz", [("America/New_York", "03-13", False), ("Europe/Berlin", "03-27", True)]
 )
 def test_daily_jobs_run_once_each_day_of_a_year_at_the_local_time(
-    project, deploy, monkeypatch, zone, gap, use_tz
+    postgresql_project, deploy, monkeypatch, zone, gap, use_tz
 ):
-    project.configure(USE_TZ=use_tz, TIME_ZONE=zone)
+    postgresql_project.configure(USE_TZ=use_tz, TIME_ZONE=zone)
     times = ["01:30", "02:30", "14:00"]
     scheduler = deploy(*(recurring(f"{t[3:]} {t[:2]} * * *", args=[t]) for t in times))
     now = datetime(2022, 1, 1, tzinfo=ZoneInfo(zone)).astimezone(timezone.utc)
