@@ -25,7 +25,8 @@ test-quick: .venv/installed
 # the brokers and not about Django.
 test-lts: .venv/installed .venv/django-lts
 	PYTHONPATH="$(CURDIR)/.venv/django-lts" $(PYTEST) --ignore tests/worker/test_on_redis.py \
-		$(foreach name,rq sidekiq rails celery console,--ignore tests/adapters/brokers/test_$(name).py)
+		$(foreach name,rq sidekiq rails celery console,--ignore tests/adapters/brokers/test_$(name).py) \
+		-k "not (flow and (rq or celery))"
 
 lint: .venv/installed
 	.venv/bin/flake8

@@ -11,7 +11,7 @@ import tempfile
 import time
 from contextlib import ExitStack, suppress
 
-from django.db import connection
+from django.db import connection, transaction
 
 from django_activejob import Batch, perform_all_later
 from django_activejob.models import JobRecord
@@ -42,25 +42,31 @@ def throttled(project):
     wait_until(lambda: len(ledger.read()) == 300, timeout=90)
     starts = sorted(ledger.read())
     assert min(last - first for first, last in zip(starts, starts[10:])) >= 1
-    return {
-        "Seconds from the first to the last of 300 starts, at 10 a second": starts[-1] - starts[0]
-    }
+    seconds = f"{starts[-1] - starts[0]:.1f}"
+    return {"Seconds from the first to the last of 300 starts, at 10 a second": seconds}
 
 
 def behind_a_long_line(project):
+    def plain_rate(page):
+        with transaction.atomic():
+            perform_all_later(
+                Stamp(page=page) if n % 49_999 == 0 else Noop() for n in range(50_000)
+            )
+        began, ended = wait_until(lambda: len(found := ledger.read(page)) == 2 and found)
+        return 50_000 / (ended - began)
+
     flowing.InLine.perform_later(holds=True)
-    perform_all_later(flowing.InLine() for _ in range(MANY))
     project.manage("runjobs", "--processes=2", "-v0")
     ledger.wait_for("holding")
-    let_pass(1)
-    perform_all_later(Stamp(page="plain") if n % 9999 == 0 else Noop() for n in range(10_000))
-    began, ended = wait_until(lambda: len(found := ledger.read("plain")) == 2 and found)
+    alone = plain_rate("alone")
+    perform_all_later(flowing.InLine() for _ in range(MANY))
+    beside = plain_rate("beside")
     ledger.write("go")
     wait_until(lambda: len(ledger.read("line")) > 1000, timeout=120)
     starts = ledger.read("line")
     return {
-        "Plain jobs a second, beside 100,000 blocked on one key": 10_000 / abs(ended - began),
-        "Milliseconds from one of those to the next, at most": 1000
+        "Plain jobs' rate beside 100,000 blocked on one key, as a share": f"{beside / alone:.2f}",
+        "Milliseconds from one of those blocked jobs to the next, at most": 1000
         * max(later - earlier for earlier, later in zip(starts, starts[1:])),
     }
 

@@ -8,6 +8,7 @@ from tests.sample.jobs import Stamp
 from tests.sample.models import Order
 from tests.support import ledger
 from tests.support.processes import is_running
+from tests.support.waiting import wait_until
 
 
 @throttle(10, per=1)
@@ -20,7 +21,7 @@ class InLine(ApplicationJob):
     def perform(self, holds=False):
         if holds:
             ledger.write("holding")
-            ledger.wait_for("go")
+            wait_until(lambda: "go" in ledger.read(), timeout=300)
         ledger.write(time.monotonic(), "line")
 
 
