@@ -22,11 +22,11 @@ test-quick: .venv/installed
 	$(PYTEST) -m "not server"
 
 # On the oldest supported Django, which is put ahead of the pinned one. What is left out is about
-# the brokers and not about Django.
+# the brokers or about crowds of processes, and not about Django.
 test-lts: .venv/installed .venv/django-lts
 	PYTHONPATH="$(CURDIR)/.venv/django-lts" $(PYTEST) --ignore tests/worker/test_on_redis.py \
 		$(foreach name,rq sidekiq rails celery console,--ignore tests/adapters/brokers/test_$(name).py) \
-		-k "not (flow and (rq or celery))"
+		-k "not (flow and (rq or celery or kill or twenty) or fifty_kills)"
 
 lint: .venv/installed
 	.venv/bin/flake8

@@ -2,6 +2,7 @@
 import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from freezegun import freeze_time
 
 from django_activejob import operations
 from django_activejob.adapters.backend import Backend
@@ -49,6 +50,17 @@ def assert_each_way_into_the_queue_wakes_it(process):
         process.settle()
         Dispatcher().dispatch()
         assert process.is_woken() and process.queue.fetch(1)
+
+
+def test_notices_go_on_after_a_test_has_frozen_time(postgresql_project):
+    with freeze_time("2100-01-01"):
+        Noop.perform_later()
+    JobRecord.objects.all().delete()
+    process = IdleProcess("*")
+
+    Noop.perform_later()
+
+    assert process.is_woken()
 
 
 def test_a_row_that_is_queued_wakes_a_worker(notifying_project):

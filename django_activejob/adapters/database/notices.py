@@ -36,7 +36,8 @@ def announce(connection: Any, queues: Collection[str] = ()) -> None:
 
 def _notify(connection: Any, queue: str) -> None:
     now = time.monotonic()
-    if now < _notified_at.get(queue, 0) + NOTIFY_AT_MOST_EVERY or connection.connection is None:
+    since = abs(now - _notified_at.get(queue, 0))  # That clock goes back after a test froze time.
+    if since < NOTIFY_AT_MOST_EVERY or connection.connection is None:
         return
     if len(_notified_at) > _MOST_QUEUES_REMEMBERED:
         _notified_at.clear()
