@@ -26,7 +26,7 @@ test-quick: .venv/installed
 test-lts: .venv/installed .venv/django-lts
 	PYTHONPATH="$(CURDIR)/.venv/django-lts" $(PYTEST) --ignore tests/worker/test_on_redis.py \
 		$(foreach name,rq sidekiq rails celery console,--ignore tests/adapters/brokers/test_$(name).py) \
-		-k "not (flow and (rq or celery or kill or twenty) or fifty_kills)"
+		-k "not (flow and (rq or celery or kill or twenty) or many_kills)"
 
 lint: .venv/installed
 	.venv/bin/flake8

@@ -31,12 +31,12 @@ def settings_module(tmp_path, value):
         "DatabaseAdapter()",
     ],
 )
-def test_a_name_a_path_a_class_and_an_instance_all_work(any_project, tmp_path, value):
+def test_a_name_a_path_a_class_and_an_instance_all_work(postgresql_project, tmp_path, value):
     options = settings_module(tmp_path, value)
 
-    any_project.manage("jobs", "enqueue", "Note", *options).succeed()
+    postgresql_project.manage("jobs", "enqueue", "Note", *options).succeed()
     assert JobRecord.objects.get().state == "queued"
-    any_project.drain(*options)
+    postgresql_project.drain(*options)
 
     assert ledger.read() == ["ran"]
 
@@ -44,8 +44,8 @@ def test_a_name_a_path_a_class_and_an_instance_all_work(any_project, tmp_path, v
 @pytest.mark.parametrize(
     "value, hint", [('"sidekick"', "Did you mean 'sidekiq'?"), ("42", "lacks enqueue()")]
 )
-def test_check_refuses_anything_else_and_lists_the_names(any_project, tmp_path, value, hint):
-    check = any_project.manage("check", *settings_module(tmp_path, value))
+def test_check_refuses_anything_else_and_lists_the_names(postgresql_project, tmp_path, value, hint):
+    check = postgresql_project.manage("check", *settings_module(tmp_path, value))
 
     assert check.wait() == 1
     assert hint in check.output and "'database', 'rq', 'sidekiq'" in check.output

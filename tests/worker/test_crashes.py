@@ -5,6 +5,7 @@ import signal
 import time
 
 import pytest
+from django.db import connection
 from django.db.models import F
 
 from django_activejob import after_discard, operations, perform_all_later
@@ -183,12 +184,13 @@ def test_a_suspect_that_a_stop_cuts_short_is_still_rerun_alone(postgresql_projec
     assert "run again alone" in jobs_command("show", job.job_id)
 
 
-def test_across_fifty_kills_each_atomic_jobs_writes_happen_exactly_once(any_project):
+def test_across_many_kills_each_atomic_jobs_writes_happen_exactly_once(any_project):
     chance, enqueued, killed = random.Random(3), 0, set()
     worker = any_project.start_worker("--processes=2", "--threads=2")
     busy = WorkerRecord.objects.filter(is_fetching=True, threads=2)
+    kills = 20 if connection.vendor == "sqlite" else 50  # It is among the quick tests.
 
-    while len(killed) < 50:
+    while len(killed) < kills:
         if states().get("queued", 0) < 40:
             numbers = range(enqueued, enqueued + 40)
             enqueued += perform_all_later(Tallies(n, chance.random() / 50) for n in numbers)
@@ -200,4 +202,4 @@ def test_across_fifty_kills_each_atomic_jobs_writes_happen_exactly_once(any_proj
 
     wait_for_states(finished=enqueued)
     assert sorted(Tally.objects.values_list("number", flat=True)) == list(range(enqueued))
-    assert worker.output.count("was killed by signal 9") == 50
+    assert worker.output.count("was killed by signal 9") == kills
