@@ -10,7 +10,7 @@ from tests.worker.test_crashes import (
     test_a_job_that_takes_the_whole_tree_down_is_told_from_the_rest_of_its_batch,
     test_a_job_whose_last_callback_kills_too_still_ends,
     test_a_suspect_that_a_stop_cuts_short_is_still_rerun_alone,
-    test_across_fifty_kills_each_atomic_jobs_writes_happen_exactly_once,
+    test_across_many_kills_each_atomic_jobs_writes_happen_exactly_once,
     test_an_orphans_long_job_is_over_before_anyone_reruns_it,
     test_the_job_of_a_killed_tree_finishes_elsewhere_and_a_live_ones_is_left,
     test_the_jobs_of_a_killed_process_are_recovered_at_once_and_use_no_attempt,
