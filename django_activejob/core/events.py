@@ -69,7 +69,8 @@ def ended(outcome: Outcome, caller_gets_error: bool = False) -> None:
         if logger.isEnabledFor(logging.INFO):
             _log_end(outcome, logging.INFO, "Finished %s in %.1f ms", outcome.duration * 1000)
     elif outcome.state is State.QUEUED:
-        note(job, "suspended", "Suspended %s at a checkpoint, since its worker is stopping")
+        text = "Suspended %s at a checkpoint, since its worker is stopping"
+        _log(logging.INFO, "suspended", job, text)
     else:
         _log_trouble(outcome, caller_gets_error)
     if not outcome.postponed and (signal := _SIGNALS[outcome.state]).receivers:
@@ -83,12 +84,8 @@ def side_error(job: "ApplicationJob", event: str, source: str, error: Exception)
     _log(logging.ERROR, event, job, text, source, reporter.headline(error), exc_info=exc_info)
 
 
-def note(job: "ApplicationJob", event: str, text: str, *details: Any) -> None:
-    """The first ``%s`` in the text is the job."""
-    _log(logging.INFO, event, job, text, *details)
-
-
 def warn(job: "ApplicationJob", event: str, text: str, *details: Any) -> None:
+    """The first ``%s`` in the text is the job."""
     _log(logging.WARNING, event, job, text, *details)
 
 

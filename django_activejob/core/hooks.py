@@ -1,4 +1,4 @@
-"""Where flow control steps into a job's life. None is called for a job that uses none of it."""
+"""Where flow control steps into a job's life. A plain job's enqueue and run pass it by."""
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Collection, NamedTuple, Protocol, Sequence
 

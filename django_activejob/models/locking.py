@@ -73,11 +73,15 @@ def locked(model: Any, pks: Collection[int], still: Q) -> Iterator[QuerySet]:
 def along_index(rows: QuerySet) -> list[Any]:
     """The tuples of a sliced ``values_list`` whose order is an index's."""
     connection = job_connection()
-    prologue = NO_SORTING if connection.vendor == "postgresql" else ""
     statement, parameters = rows.query.get_compiler(connection=connection).as_sql()
     with connection.cursor() as cursor:
-        cursor.execute(prologue + statement, parameters)
+        cursor.execute(no_sorting() + statement, parameters)
         return list(cursor.fetchall())
+
+
+def no_sorting() -> str:
+    """What goes before a SELECT whose order is an index's."""
+    return NO_SORTING if job_connection().vendor == "postgresql" else ""
 
 
 def unplanned(condition: Q) -> Case:

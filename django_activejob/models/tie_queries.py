@@ -11,7 +11,7 @@ from django_activejob.core import clock
 from django_activejob.models import JobRecord, Reminder, Tie, bulk
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
-from django_activejob.models.locking import NO_SORTING, row_lock
+from django_activejob.models.locking import no_sorting, row_lock
 from django_activejob.models.worker_record import DatabaseClock
 
 LINES_PER_STATEMENT = 200
@@ -92,7 +92,7 @@ def has_statuses(key: str, *statuses: int) -> list[bool]:
     one = (
         f"(SELECT id FROM {_TIES} WHERE flow_key = %s AND status = {{}} ORDER BY priority LIMIT 1)"
     )
-    statement = f"{_along_index()} SELECT {', '.join(map(one.format, statuses))}"
+    statement = f"{no_sorting()} SELECT {', '.join(map(one.format, statuses))}"
     return list(map(bool, _fetch(statement, *[key] * len(statuses))[0]))
 
 
@@ -105,7 +105,7 @@ def due_reminders(keys: Collection[str]) -> list[tuple[int, str, float]]:
 def next_reminders(within: float, most: int) -> list[tuple[str, float]]:
     """Each one's key, and the seconds until it is due."""
     soon = f"FROM {_REMINDERS} WHERE due <= {_now()} + {within} ORDER BY due LIMIT {most}"
-    return _fetch(f"{_along_index()} SELECT flow_key, due - {_now()} {soon}")
+    return _fetch(f"{no_sorting()} SELECT flow_key, due - {_now()} {soon}")
 
 
 def database_time() -> float:
@@ -116,7 +116,7 @@ def stretch_of_ties(after: int, most: int) -> list[tuple[int, str, int, str | No
     """Each one's primary key, job and status, and its job's state if that still matters."""
     state = f"CASE WHEN status <= {Tie.HOLDING} THEN {_STATE} END"
     rows = f"FROM {_TIES} WHERE id > %s ORDER BY id LIMIT {most}"
-    return _fetch(f"{_along_index()} SELECT id, {_job_id()}, status, {state} {rows}", after)
+    return _fetch(f"{no_sorting()} SELECT id, {_job_id()}, status, {state} {rows}", after)
 
 
 def _fetch(statement: str, *parameters: Any) -> list[Any]:
@@ -139,7 +139,3 @@ def _now() -> str:
     vendor = job_connection().vendor
     cast = "::float8" if vendor == "postgresql" else ""
     return f"(SELECT {DatabaseClock.templates[vendor]}{cast})"
-
-
-def _along_index() -> str:
-    return NO_SORTING if job_connection().vendor == "postgresql" else ""

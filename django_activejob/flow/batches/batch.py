@@ -15,7 +15,7 @@ from django_activejob.text import quoted
 
 # In the marks of a batch's callback.
 CALLBACK_OF = "callback_of"
-ON_FAILURE, ON_SUCCESS, ON_FINISH = EVENTS = ("on_failure", "on_success", "on_finish")
+EVENTS = ("on_failure", "on_success", "on_finish")
 
 
 class Counts(NamedTuple):

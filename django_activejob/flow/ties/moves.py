@@ -30,12 +30,6 @@ class Moves:
     def remind(self, tie: Link) -> None:
         self.reminders[tie.key] = tie.bound
 
-    def note_queued(self, job_id: str, job_class: str) -> None:
-        if stays_in_a_row(adapter_for(job_class)):
-            self._has_queued = True
-        else:
-            self.for_brokers.append(job_id)
-
     def send_on(self, row: Row, ties: Iterable[Link]) -> None:
         """To wait for its time, or for the first slot that it lacks, or else to its queue."""
         if row.is_early:
@@ -83,4 +77,10 @@ class Moves:
         if row.state != state:
             self._rows[state].append(row.pk)
             if state is State.QUEUED:
-                self.note_queued(row.job_id, row.job_class)
+                self._note_queued(row)
+
+    def _note_queued(self, row: Row) -> None:
+        if stays_in_a_row(adapter_for(row.job_class)):
+            self._has_queued = True
+        else:
+            self.for_brokers.append(row.job_id)

@@ -44,9 +44,9 @@ def _check(job: ApplicationJob) -> bool:
     slots = [(limit, tie) for tie in ties if (limit := limits.get(tie.key[:PREFIX_LENGTH]))]
     prefixes = {tie.key[:PREFIX_LENGTH] for _, tie in slots}
     new = [limit for limit in limits_of(job) if limit.prefix_for(job.job_name) not in prefixes]
-    if new or not all(_is_good(tie, limit) for limit, tie in slots):
-        lacking = {tie.key: limit.size for limit, tie in slots if not _is_good(tie, limit)}
-        lacking |= {_late_key(limit, job): limit.size for limit in new}
+    lacking = {tie.key: limit.size for limit, tie in slots if not _is_good(tie, limit)}
+    lacking |= {_late_key(limit, job): limit.size for limit in new}
+    if lacking:
         payloads.marks_of(job)[LACKING] = lacking
         return False
     spent = [(limit, tie) for limit, tie in slots if limit.per]
