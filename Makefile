@@ -4,6 +4,7 @@ QUEUE_ADAPTER ?= database
 # More than there are cores, since many tests mostly wait. Bytecode is cached for what they start.
 PYTEST = PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 5
 DJANGO_LTS = Django==3.2.13
+PYRIGHT = pyright@1.1.256
 BENCHMARKS ?= race features flow flow_at_scale claims steady manners pruning console reactions
 PACKAGES_FOR_rq = django-rq
 PACKAGES_FOR_sidekiq = redis
@@ -44,6 +45,7 @@ soak: .venv/installed
 .venv/installed: requirements.lock
 	$(PYTHON) -m venv --clear .venv
 	.venv/bin/pip install --quiet --requirement requirements.lock
+	if command -v npm; then npm install --silent --no-save --prefix .venv $(PYRIGHT); fi
 	touch $@
 
 .venv-peers/installed: tests/benchmarks/race/requirements.lock

@@ -35,6 +35,7 @@ def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     if wrong_settings := list(_check_settings()):
         return [*errors, *wrong_settings]
     errors += _check_database()
+    errors += _check_mail()
     for cls in registry.all_classes():
         errors += _check_job_class(cls)
     errors += _check_groups()
@@ -73,6 +74,13 @@ def _check_database() -> Iterator[checks.CheckMessage]:
             hint="Name a SQLite, PostgreSQL, MariaDB or MySQL alias in ACTIVEJOB['DATABASE'].",
             id="activejob.E004",
         )
+
+
+def _check_mail() -> Iterator[checks.Error]:
+    if "EMAIL_BACKEND" in conf.given():
+        from django_activejob.mail.delivery import real_backend_class
+
+        yield from _errors_from(real_backend_class, "activejob.E013")
 
 
 @checks.register(checks.Tags.database)

@@ -65,6 +65,14 @@ class Abort(ActiveJobError):
     """Raise this in a callback to stop the job from being enqueued or performed."""
 
 
+class MailNotSent(ActiveJobError):
+    """The real mail backend did not take a message."""
+
+
+class TemporaryMailError(MailNotSent):
+    """It may take it later. Its own error is the cause."""
+
+
 class JobTimeout(BaseException):
     """The job ran for longer than its ``timeout``. ``except Exception`` does not catch it."""
 

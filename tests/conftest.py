@@ -10,6 +10,7 @@ import pytest
 
 from django_activejob.adapters import get_adapter
 from django_activejob.core import registry
+from pytest_activejob import jobs  # noqa: F401 (where installed, pytest finds it itself)
 from tests.support.project import Project, migrate
 from tests.support.servers import DATABASE_SERVERS, Redis
 
@@ -28,7 +29,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"postgresql_project", "redis_server"} & set(item.fixturenames):
+        if {"postgresql_project", "redis_server", "smtp_server"} & set(item.fixturenames):
             item.add_marker("server")
     # Mixed, so that tests which wait run beside tests which compute, and no slow file comes last.
     items.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))

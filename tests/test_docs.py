@@ -9,7 +9,9 @@ from django.core import checks
 from django.core.management import get_commands, load_command_class
 
 from tests.sample.models import Order
-from tests.support.processes import ROOT, Process
+from tests.support.new_site import NewSite
+from tests.support.pages import blocks
+from tests.support.processes import ROOT
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 NEED_REDIS = ("rq", "sidekiq", "celery", "own-adapter")
@@ -18,32 +20,6 @@ from celery import Celery
 app = Celery("mysite")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 """
-
-
-class NewSite:
-    """What ``startproject`` and ``startapp shop`` make."""
-
-    def __init__(self, folder, **env):
-        self._folder, self._env = folder, env
-        self._run("", "-m", "django", "startproject", "mysite", ".")
-        self.manage("startapp", "shop")
-        self.write("mysite/settings.py", "INSTALLED_APPS += ['shop']\n")
-
-    def write(self, path, text):
-        with open(self._folder / path, "a") as file:
-            file.write(text)
-
-    def manage(self, *arguments):
-        return self._run("mysite.settings", "manage.py", *arguments)
-
-    def _run(self, settings, *arguments):
-        env = {"DJANGO_SETTINGS_MODULE": settings, **self._env}
-        with Process([sys.executable, *arguments], env, cwd=self._folder) as process:
-            return process.succeed()
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def test_the_readme_takes_a_new_project_to_its_first_job(tmp_path):

@@ -2,7 +2,6 @@
 from datetime import datetime
 from typing import NoReturn, Sequence
 
-from django_activejob.arguments import wire
 from django_activejob.core import execution, locale, payloads
 from django_activejob.core.calling import require_no_event_loop
 from django_activejob.core.job import ApplicationJob
@@ -25,8 +24,7 @@ class InlineAdapter:
         require_no_event_loop(job.perform, "await Job.aperform_later(...)")
         sent = job
         for run in range(1, MOST_RUNS + 1):
-            payload = payloads.parse(wire.dumps(sent.serialize()))
-            sent = payloads.read(payload, type(job))
+            sent = payloads.as_delivered(sent)
             outcome = execution.run(sent, may_retry=run < MOST_RUNS)
             job.executions = sent.executions
             if outcome.postponed and outcome.error:  # No deploy or repair can come in between.

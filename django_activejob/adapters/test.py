@@ -1,10 +1,33 @@
 """Keep jobs in a list, for tests to look at."""
 from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Iterable
 
 from django_activejob.core import payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.transactions import Commit, not_rolled_back, open_transactions
+
+
+@dataclass(eq=False)
+class Entry:
+    """One recorded job, from its enqueue to the end of its last run."""
+
+    job: ApplicationJob
+    commit: Commit
+    is_running: bool = False
+    has_ended: bool = False
+    replaced_by: "Entry | None" = None  # A later twin, under ``@debounce``.
+
+    @property
+    def has_started(self) -> bool:
+        return self.is_running or self.job.executions > 0
+
+    @property
+    def is_gone(self) -> bool:
+        """A job comes back if the one that took its place is rolled back."""
+        twin = self.replaced_by
+        return self.has_ended or bool(twin and not_rolled_back([twin.commit]))
 
 
 class TestAdapter:
@@ -21,45 +44,40 @@ class TestAdapter:
     runs_in_caller = True
 
     def __init__(self) -> None:
-        self._recorded: dict[Commit, ApplicationJob] = {}
-        self._by_key: dict[str, list[Commit]] = defaultdict(list)
-        self._replaced_by: dict[Commit, Commit] = {}
+        self._entries: list[Entry] = []
+        self._by_key: dict[str, list[Entry]] = defaultdict(list)
 
     def enqueue(self, job: ApplicationJob) -> None:
-        self._record(job)
+        self.record(job)
 
     def enqueue_at(self, job: ApplicationJob, when: datetime) -> None:
-        self.enqueue(job)
+        self.record(job)
 
     @property
     def enqueued(self) -> list[ApplicationJob]:
         """The jobs as a worker would get them, oldest first."""
-        return [self._recorded[commit] for commit in self._standing(list(self._recorded))]
+        return [entry.job for entry in self.waiting()]
 
     def clear(self) -> None:
-        self._recorded.clear()
+        self._entries.clear()
         self._by_key.clear()
-        self._replaced_by.clear()
 
-    # These two are for flow control.
+    # The rest is for flow control and the test helpers. A key is what twins share.
 
-    def waiting_twin(self, key: str) -> ApplicationJob | None:
-        return next((self._recorded[commit] for commit in self._waiting(key)), None)
+    def record(self, job: ApplicationJob, key: str = "") -> Entry:
+        entry = Entry(payloads.as_delivered(job), Commit(open_transactions(), then=lambda: None))
+        self._entries.append(entry)
+        if key:
+            self._by_key[key].append(entry)
+        return entry
 
-    def enqueue_in_place_of_twins(self, job: ApplicationJob, key: str) -> None:
-        twins, commit = self._waiting(key), self._record(job)
-        self._replaced_by |= dict.fromkeys(twins, commit)
-        self._by_key[key].append(commit)
+    def waiting(self) -> list[Entry]:
+        return [entry for entry in _standing(self._entries) if not entry.is_running]
 
-    def _record(self, job: ApplicationJob) -> Commit:
-        as_delivered = payloads.read(payloads.parse(job.serialize()), type(job))
-        self._recorded[commit := Commit(open_transactions(), then=lambda: None)] = as_delivered
-        return commit
+    def with_key(self, key: str) -> list[Entry]:
+        return _standing(self._by_key[key])
 
-    def _waiting(self, key: str) -> list[Commit]:
-        return [c for c in self._standing(self._by_key[key]) if not self._recorded[c].executions]
 
-    def _standing(self, commits: list[Commit]) -> list[Commit]:
-        """A job comes back if the one that took its place is rolled back."""
-        alive = set(kept := not_rolled_back(commits))
-        return [commit for commit in kept if self._replaced_by.get(commit) not in alive]
+def _standing(entries: Iterable[Entry]) -> list[Entry]:
+    by_commit = {entry.commit: entry for entry in entries if not entry.is_gone}
+    return [by_commit[commit] for commit in not_rolled_back(list(by_commit))]

@@ -1,7 +1,8 @@
 """Turn a ``QUEUE_ADAPTER`` or ``queue_adapter`` into the adapter that it names."""
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Iterator, Protocol
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -26,6 +27,7 @@ BUILT_IN = {
 
 # One of each class, and a new set for as long as a test overrides the setting.
 _instances: list[dict[type, Any]] = [{}]
+_forced: list["Adapter"] = []
 
 
 class Adapter(Protocol):
@@ -45,9 +47,21 @@ class Adapter(Protocol):
 
 def get_adapter(job_class: type["ApplicationJob"] | None = None) -> Any:
     """The adapter of a job class, or the project's."""
+    if _forced:
+        return _forced[-1]
     if job_class is None or job_class.queue_adapter is None:
         return _project_adapter()
     return _resolve(job_class.queue_adapter, f"{job_class.job_name}.queue_adapter")
+
+
+@contextmanager
+def all_jobs_on(adapter: Adapter) -> Iterator[None]:
+    """In every thread, and whatever the settings and the classes say."""
+    _forced.append(adapter)
+    try:
+        yield
+    finally:
+        _forced.pop()
 
 
 def adapter_named(name: str) -> Any:

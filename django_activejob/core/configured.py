@@ -1,17 +1,20 @@
 """What ``Job.set(...)`` returns."""
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from asgiref.sync import sync_to_async
 
 from django_activejob.core import enqueuing
-from django_activejob.core.descriptors import OtherLibrarysName
+from django_activejob.core.descriptors import (
+    AsyncPerformLater,
+    OtherLibrarysName,
+    PerformLater,
+    PerformNow,
+    SetOptions,
+)
 from django_activejob.core.options import Options
 from django_activejob.errors import InvalidOption
 
-if TYPE_CHECKING:
-    from django_activejob.core.job import ApplicationJob
-
-J = TypeVar("J", bound="ApplicationJob")
+J = TypeVar("J", covariant=True)
 
 
 class ConfiguredJob(Generic[J]):
@@ -22,9 +25,10 @@ class ConfiguredJob(Generic[J]):
     """
 
     def __init__(self, job_class: type[J], options: Options) -> None:
-        self.job_class = job_class
+        self.job_class: Any = job_class
         self._options = options
 
+    @SetOptions
     def set(self, /, *misplaced: Any, **options: Any) -> "ConfiguredJob[J]":
         owner = f"{self.job_class.job_name}.set()"
         if misplaced:
@@ -32,12 +36,15 @@ class ConfiguredJob(Generic[J]):
         later = Options.parse(owner, options)
         return ConfiguredJob(self.job_class, self._options.overridden_by(later))
 
-    def perform_later(self, /, *args: Any, **kwargs: Any) -> J | None:
+    @PerformLater
+    def perform_later(self, /, *args: Any, **kwargs: Any) -> Any:
         return enqueuing.enqueue(self._build(args, kwargs))
 
-    async def aperform_later(self, /, *args: Any, **kwargs: Any) -> J | None:
+    @AsyncPerformLater
+    async def aperform_later(self, /, *args: Any, **kwargs: Any) -> Any:
         return await sync_to_async(lambda: self.perform_later(*args, **kwargs))()
 
+    @PerformNow
     def perform_now(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._build(args, kwargs).perform_now()
 
@@ -45,7 +52,7 @@ class ConfiguredJob(Generic[J]):
     delay = OtherLibrarysName()
     apply_async = OtherLibrarysName()
 
-    def _build(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> J:
+    def _build(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         job = self.job_class(*args, **kwargs)
         self._options.apply_to(job)
         return job

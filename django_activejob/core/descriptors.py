@@ -3,16 +3,20 @@ from typing import Any, Callable, NoReturn
 
 
 class ClassOrInstanceMethod:
-    """One name for two methods: ``Job.set(...)`` and ``job.set(...)``, say."""
+    """One name for two methods, such as ``Job.set(...)`` and ``job.set(...)``, or for one."""
 
-    def __init__(self, on_class: Callable[..., Any], on_instance: Callable[..., Any]) -> None:
+    def __init__(self, on_class: Callable[..., Any], on_instance: Any = None) -> None:
         self.on_class: Any = on_class
-        self.on_instance: Any = on_instance
+        self.on_instance: Any = on_instance or on_class
 
-    def __get__(self, instance: object, owner: type) -> Callable[..., Any]:
+    def __get__(self, instance: object, owner: type) -> Any:
         if instance is None:
             return self.on_class.__get__(owner)
         return self.on_instance.__get__(instance)
+
+
+# They differ only for type checkers, which read descriptors.pyi.
+PerformLater = AsyncPerformLater = PerformNow = SetOptions = ClassOrInstanceMethod
 
 
 class OtherLibrarysName:

@@ -17,7 +17,13 @@ from django_activejob.core import (
     rules,
 )
 from django_activejob.core.configured import ConfiguredJob
-from django_activejob.core.descriptors import ClassOrInstanceMethod, OtherLibrarysName
+from django_activejob.core.descriptors import (
+    AsyncPerformLater,
+    OtherLibrarysName,
+    PerformLater,
+    PerformNow,
+    SetOptions,
+)
 from django_activejob.core.options import Options
 from django_activejob.errors import EnqueueError, InvalidArguments
 from django_activejob.text import class_path
@@ -59,6 +65,7 @@ class ApplicationJob:
 
     # The rest is the package's own.
     _callbacks = callbacks.Callbacks(object)
+    _forgets_arguments: ClassVar[bool] = False  # Its row drops them once it has finished.
     _wait: timedelta | None = None
     _payload: dict[str, Any] | None = None  # Set once the job is enqueued or received.
     _load_error: Exception | None = None
@@ -122,17 +129,17 @@ class ApplicationJob:
             raise InvalidArguments(f"{self!r} has its arguments already. Call perform_later().")
         return enqueuing.enqueue(self)
 
-    perform_later = ClassOrInstanceMethod(_build_and_enqueue, _enqueue_instance)
+    perform_later = PerformLater(_build_and_enqueue, _enqueue_instance)
 
-    async def _enqueue_from_async_code(self, /, *args: Any, **kwargs: Any) -> Any:
+    @AsyncPerformLater
+    async def aperform_later(self, /, *args: Any, **kwargs: Any) -> Any:
         """``perform_later`` for async code."""
         return await sync_to_async(lambda: self.perform_later(*args, **kwargs))()
 
-    aperform_later = ClassOrInstanceMethod(_enqueue_from_async_code, _enqueue_from_async_code)
-
     def _configure_class(cls: Any, /, *misplaced: Any, **options: Any) -> ConfiguredJob[Any]:
         """Choose ``wait``, ``wait_until``, ``queue``, ``priority`` or ``metadata``."""
-        return ConfiguredJob(cls, Options()).set(*misplaced, **options)
+        unconfigured: Any = ConfiguredJob(cls, Options())
+        return unconfigured.set(*misplaced, **options)
 
     def _configure_instance(self, /, **options: Any) -> Any:
         """Change this job's options, and return it."""
@@ -141,13 +148,13 @@ class ApplicationJob:
         Options.parse(f"{self.job_name}.set()", options).apply_to(self)
         return self
 
-    set = ClassOrInstanceMethod(_configure_class, _configure_instance)
+    set = SetOptions(_configure_class, _configure_instance)
 
     def _build_and_perform(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Run a job here and now, and return what ``perform`` returns."""
         return cls(*args, **kwargs).perform_now()
 
-    perform_now = ClassOrInstanceMethod(_build_and_perform, execution.perform_now)
+    perform_now = PerformNow(_build_and_perform, execution.perform_now)
 
     perform_async = OtherLibrarysName()
     delay = OtherLibrarysName()

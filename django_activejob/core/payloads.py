@@ -201,6 +201,11 @@ def read(payload: Payload, cls: type["ApplicationJob"] | None = None) -> "Applic
     return job
 
 
+def as_delivered(job: "ApplicationJob") -> "ApplicationJob":
+    """A copy that has been through JSON, as a worker would get it."""
+    return read(parse(wire.dumps(job.serialize())), type(job))
+
+
 def _mark_old_style_keywords(payload: Payload, cls: type["ApplicationJob"]) -> None:
     """Up to Rails 6.0.0, keywords and a last hash with symbols for keys look the same."""
     arguments = payload["arguments"]

@@ -75,6 +75,13 @@ def _hooks_of(connection: Any) -> list[_Hook]:
     return [entry[1] for entry in connection.run_on_commit if isinstance(entry[1], _Hook)]
 
 
+def take_the_projects_hooks(connection: Any, start: int) -> list[Callable[[], object]]:
+    """Remove and return those from this place in the list on. Ours show what has rolled back."""
+    later = connection.run_on_commit[start:]
+    connection.run_on_commit[start:] = [entry for entry in later if isinstance(entry[1], _Hook)]
+    return [entry[1] for entry in later if not isinstance(entry[1], _Hook)]
+
+
 class HookRunner:
     """Stands in for the method that runs a connection's hooks after a commit."""
 

@@ -2,7 +2,7 @@
 from datetime import datetime, timezone
 from typing import Any, Callable
 
-from django_activejob.adapters.test import TestAdapter
+from django_activejob.adapters.test import Entry, TestAdapter
 from django_activejob.core import payloads, sending
 from django_activejob.core.hooks import Jobs
 from django_activejob.core.job import ApplicationJob
@@ -18,16 +18,23 @@ def send(
     for job in jobs:
         if not (key := isinstance(adapter, TestAdapter) and _twin_key(job)):
             sending.send_to(adapter, [job])
-        elif (twin := adapter.waiting_twin(key)) and key[0] != keys.DEBOUNCE:
-            on_drop(job, twin)
+        elif (twins := _twins_of(adapter, key)) and key[0] != keys.DEBOUNCE:
+            on_drop(job, twins[0].job)
             continue
         else:
-            if twin:
-                _keep_the_deadline(key, twin, job)
-                on_drop(twin, job)
-            adapter.enqueue_in_place_of_twins(job, key)
+            for twin in twins:
+                _keep_the_deadline(key, twin.job, job)
+                on_drop(twin.job, job)
+            entry = adapter.record(job, key)
+            for twin in twins:
+                twin.replaced_by = entry
         kept.append(job)
     return kept
+
+
+def _twins_of(adapter: TestAdapter, key: str) -> list[Entry]:
+    until_finished = key[0] == keys.UNTIL_FINISHED
+    return [entry for entry in adapter.with_key(key) if until_finished or not entry.has_started]
 
 
 def _twin_key(job: ApplicationJob) -> str:

@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.db import transaction
 from django.http import HttpResponse
-from django.urls import path
+from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
 
 from django_activejob.views import metrics
@@ -23,5 +23,6 @@ urlpatterns = [
     path("enqueue/", enqueue),
     path("metrics/", metrics),
     path("admin/", admin.site.urls),
+    path("accounts/", include("django.contrib.auth.urls")),
     path("custom/", custom_site.urls),
 ]
