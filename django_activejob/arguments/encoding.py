@@ -3,6 +3,7 @@ import math
 from typing import Any, Iterable
 
 from django.db.models import Manager, Model, QuerySet
+from django.http import HttpRequest
 from django.utils.datastructures import MultiValueDict
 from django.utils.functional import LazyObject, Promise, empty
 from django.utils.safestring import SafeString
@@ -167,10 +168,14 @@ def _fix(value: Any) -> str:
         return "Pass list(queryset), or what the job needs to run the query itself."
     if isinstance(value, MultiValueDict):
         return "Pass value.dict() for each key's last value, or dict(value.lists()) for all."
+    if isinstance(value, HttpRequest):
+        return "Pass what the job needs of it, such as request.user."
+    if isinstance(value, type):
+        return f"Of classes, only models can. Pass a name that stands for {value.__name__}."
+    if hasattr(type(value), "read"):  # Asking a FieldFile itself would open it.
+        return "Save the file, and pass its name or the model instance that holds it."
     if getattr(value, "is_anonymous", None) is True:
         return "Pass None when nobody is logged in."
-    if hasattr(value, "read"):
-        return "Save the file, and pass its name or the model instance that holds it."
     if isinstance(value, Iterable) and not isinstance(value, str):
         return "Convert it to a list, dict or bytes, or define an ArgumentSerializer for it."
     return "Pass plain values instead, or define an ArgumentSerializer for it."

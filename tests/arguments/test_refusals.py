@@ -5,7 +5,9 @@ from collections import deque
 
 import pytest
 from django.contrib.auth.models import AnonymousUser
-from django.http import QueryDict
+from django.db.models import FileField
+from django.db.models.fields.files import FieldFile
+from django.http import HttpRequest, QueryDict
 
 from django_activejob import ApplicationJob, ArgumentSerializer, SerializationError
 from tests.sample.jobs import Echo, Noop
@@ -33,6 +35,9 @@ def nested(levels):
         (lambda: QueryDict("a=1&a=2"), r"QueryDict.*value\.dict\(\)"),
         (AnonymousUser, "AnonymousUser.*Pass None"),
         (io.BytesIO, "BytesIO.*Save the file"),
+        (lambda: FieldFile(None, FileField(), "gone.txt"), "FieldFile.*Save the file"),
+        (HttpRequest, "HttpRequest.*such as request.user"),
+        (lambda: Echo, "only models can.*stands for Echo"),
         (object, "type object.*ArgumentSerializer"),
         (deque, "deque.*Convert it to a list"),
         (lambda: Text("a"), "Text.*ArgumentSerializer"),
