@@ -156,8 +156,8 @@ def _stand_in_for(value: Any) -> Any:
         return value._wrapped
     if issubclass(cls, SafeString):
         return str.__str__(value)
-    if issubclass(cls, Promise) and getattr(value, "_delegate_text", False):
-        return str(value)
+    if issubclass(cls, Promise) and hasattr(cls, "_proxy____cast"):
+        return value._proxy____cast()  # As a model field does. Not every lazy() gives text.
     if issubclass(cls, dict) and not issubclass(cls, MultiValueDict):
         return dict(value.items())
     raise Unsupported(f"is of type {class_path(cls)}, which cannot travel in a job. {_fix(value)}")

@@ -9,8 +9,8 @@ from decimal import Decimal
 import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone, translation
-from django.utils.functional import SimpleLazyObject
-from django.utils.safestring import mark_safe
+from django.utils.functional import SimpleLazyObject, lazy
+from django.utils.safestring import SafeString, mark_safe
 from freezegun import freeze_time
 from hypothesis import given, settings
 
@@ -106,6 +106,7 @@ def test_a_key_that_was_assigned_as_text_is_found(project):
         (Counter("aab"), {"a": 2, "b": 1}),
         ({mark_safe("key"): 1}, {"key": 1}),
         (SimpleLazyObject(lambda: [1]), [1]),
+        ([lazy(mark_safe, SafeString)("<b>"), lazy(int, int)("7")], ["<b>", 7]),
     ],
 )
 def test_stand_ins_arrive_as_what_they_stand_for(value, expected):
