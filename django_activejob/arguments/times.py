@@ -1,5 +1,6 @@
 """Dates, times and durations, in the forms that Rails reads."""
 import re
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 from importlib import import_module
 from typing import Any
@@ -35,9 +36,10 @@ def _clock_fields(value: datetime | time) -> dict[str, Any]:
 
 
 def _zone(data: dict[str, Any]) -> tzinfo:
-    # Only projects that use pytz have it, and its values do not always equal zoneinfo's.
-    make = import_module("pytz").timezone if data.get("pytz") else ZoneInfo
-    return make(data["time_zone"])
+    if data.get("pytz"):  # Its values do not always equal zoneinfo's.
+        with suppress(ImportError):  # Django 3.2 brings it, and an upgrade may have removed it.
+            return import_module("pytz").timezone(data["time_zone"])
+    return ZoneInfo(data["time_zone"])
 
 
 class DateSerializer(AsText):

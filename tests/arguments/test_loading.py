@@ -1,9 +1,11 @@
 """The three ways in which loading goes wrong, of which only the first reaches the rules."""
 import json
 import sys
-from datetime import timedelta
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
+import pytz
 from django.db import connection
 from django.utils import timezone
 
@@ -123,6 +125,16 @@ def test_a_field_that_a_deploy_added_gets_its_default():
     del data["arguments"][0][0]["labels"], data["arguments"][0][1]["y"]
 
     assert ApplicationJob.deserialize(data).args == ([values.Box(1), values.Point(1)],)
+
+
+def test_a_time_from_pytz_is_read_after_an_upgrade_has_removed_pytz(monkeypatch):
+    data = Echo(pytz.timezone("Europe/Berlin").localize(datetime(2022, 10, 30, 2, 30))).serialize()
+    monkeypatch.setitem(sys.modules, "pytz", None)
+
+    [moment] = ApplicationJob.deserialize(data).args
+
+    assert moment.isoformat() == "2022-10-30T02:30:00+01:00"
+    assert moment.tzinfo == ZoneInfo("Europe/Berlin")
 
 
 def test_a_job_whose_column_is_missing_runs_once_it_is_there(any_project):
