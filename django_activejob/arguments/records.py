@@ -8,10 +8,11 @@ from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.db.models import Model
 
 from django_activejob.arguments.global_id import GlobalID
+from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.errors import DatabaseUnavailable, RecordNotFound, UnreadableJob
 from django_activejob.text import quoted
 
-KEYS_PER_QUERY = 30_000  # SQLite takes 32,766 parameters.
+KEYS_PER_QUERY = 30_000  # From 3.32 on, SQLite takes 32,766 parameters.
 
 
 def locate(uri: str) -> Model:
@@ -39,11 +40,10 @@ def locate_all(uris: Iterable[str]) -> dict[str, Model]:
 
 def _load(model: type[Model], alias: str, keys: dict[str, object]) -> dict[str, Model]:
     rows = model._base_manager.using(alias).order_by()
-    wanted = list(keys.values())
     by_key = {
         instance.pk: instance
-        for start in range(0, len(wanted), KEYS_PER_QUERY)
-        for instance in rows.filter(pk__in=wanted[start : start + KEYS_PER_QUERY])
+        for batch in batches(keys.values(), lambda key: 0, _keys_per_query(db.connections[alias]))
+        for instance in rows.filter(pk__in=batch)
     }
     for uri, key in keys.items():
         if key not in by_key:
@@ -52,6 +52,12 @@ def _load(model: type[Model], alias: str, keys: dict[str, object]) -> dict[str, 
             except ObjectDoesNotExist as error:
                 raise RecordNotFound(f"{uri} no longer exists.") from error
     return {uri: by_key[key] for uri, key in keys.items()}
+
+
+def _keys_per_query(connection: Any) -> int:
+    """``in_bulk()`` would take every SQLite for an old one."""
+    is_old = connection.vendor == "sqlite" and connection.Database.sqlite_version_info < (3, 32)
+    return MOST_PARAMETERS if is_old else KEYS_PER_QUERY
 
 
 def classify_database_error(error: db.Error, aliases: Iterable[str]) -> Exception:
