@@ -11,7 +11,7 @@ from django.utils.functional import cached_property
 from django_activejob.arguments.global_id import model_named, name_of_model
 from django_activejob.arguments.imports import has_importable_name, require_class
 from django_activejob.arguments.serializer import BuiltinSerializer, Unsupported
-from django_activejob.arguments.wire import CLASS, PYTHON, RAILS
+from django_activejob.arguments.wire import ATTRIBUTES, CLASS, PYTHON, RAILS
 from django_activejob.errors import UnreadableJob
 from django_activejob.text import class_path, quoted
 
@@ -85,7 +85,6 @@ class DataclassSerializer(InstanceSerializer):
 
     type = object
     name = PYTHON + "Dataclass"
-    other_attributes = "_aj_attributes"
 
     def handles(self, cls: builtins.type) -> bool:
         return dataclasses.is_dataclass(cls)
@@ -97,10 +96,10 @@ class DataclassSerializer(InstanceSerializer):
             for name, attribute in getattr(value, "__dict__", {}).items()
             if name not in fields and not _is_derived(value.__class__, name)
         }
-        return {**fields, self.other_attributes: others} if others else fields
+        return {**fields, ATTRIBUTES: others} if others else fields
 
     def build(self, cls: Any, fields: dict[str, Any]) -> Any:
-        others = fields.pop(self.other_attributes, {})
+        others = fields.pop(ATTRIBUTES, {})
         for field in dataclasses.fields(cls):
             if field.name not in fields and field.default is not dataclasses.MISSING:
                 fields[field.name] = field.default

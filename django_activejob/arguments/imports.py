@@ -9,7 +9,9 @@ from django.apps import apps
 from django.conf import ENVIRONMENT_VARIABLE
 
 from django_activejob.errors import UnreadableJob
-from django_activejob.text import quoted
+from django_activejob.text import class_path, quoted
+
+_DEEPEST_MODULE = 30  # Bounds the imports that one name can cause.
 
 
 def is_project_module(name: str) -> bool:
@@ -17,6 +19,7 @@ def is_project_module(name: str) -> bool:
     if "__main__" in name.split("."):  # Importing one of these runs a program.
         return False
     packages = [config.name for config in apps.get_app_configs()]
+    # Not settings.SETTINGS_MODULE, which is None under override_settings.
     packages.append(os.environ.get(ENVIRONMENT_VARIABLE, "").partition(".")[0])
     return any(f"{name}.".startswith(f"{package}.") for package in packages if package)
 
@@ -36,7 +39,7 @@ def import_project_module(name: str) -> None:
 def find_class(path: str) -> type | None:
     """The class at a dotted path, in a project module or in one that is already loaded."""
     parts = path.split(".")
-    for split in reversed(range(1, min(len(parts), 30))):
+    for split in reversed(range(1, min(len(parts), _DEEPEST_MODULE))):
         module = ".".join(parts[:split])
         import_project_module(module)  # Also waits for another thread that is importing it.
         found: object = sys.modules.get(module)
@@ -64,6 +67,4 @@ def require_class(path: str) -> type:
 
 def has_importable_name(cls: type) -> bool:
     """False for a class that was made in a function, a script or a shell."""
-    return cls.__module__ != "__main__" and (
-        find_class(f"{cls.__module__}.{cls.__qualname__}") is cls
-    )
+    return cls.__module__ != "__main__" and find_class(class_path(cls)) is cls

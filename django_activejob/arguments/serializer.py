@@ -35,7 +35,8 @@ class ArgumentSerializer:
     type: ClassVar[Any]
     name: ClassVar[str]
 
-    def __init_subclass__(cls, abstract: bool = False) -> None:
+    def __init_subclass__(cls, abstract: bool = False, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
         if abstract or not hasattr(cls, "type"):
             return
         if not isinstance(cls.type, builtins.type):

@@ -15,6 +15,8 @@ INDIFFERENT_ACCESS = "_aj_hash_with_indifferent_access"
 # Fields of ours: the class of an enum or dataclass, and a serializer's data when that is no dict.
 CLASS = "_aj_class"
 VALUE = "_aj_value"
+# What a dataclass holds beside its fields.
+ATTRIBUTES = "_aj_attributes"
 # Where to find a serializer that is not named after its place.
 MODULE = "_aj_module"
 
