@@ -14,7 +14,7 @@ from tests.support.pages import blocks
 from tests.support.processes import ROOT
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
-NEED_REDIS = ("rq", "sidekiq", "celery", "own-adapter")
+NEED_A_PROJECT_OF_THEIR_OWN = ("rq", "sidekiq", "celery", "own-adapter", "testing")
 CELERY_APP = """
 from celery import Celery
 app = Celery("mysite")
@@ -40,7 +40,7 @@ def test_the_readme_takes_a_new_project_to_its_first_job(tmp_path):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page, "python") and page.stem not in NEED_REDIS],
+    [p for p in PAGES if blocks(p, "python") and p.stem not in NEED_A_PROJECT_OF_THEIR_OWN],
     ids=lambda page: page.name,
 )
 def test_each_pages_python_runs(project, page, monkeypatch, settings):
@@ -83,6 +83,25 @@ def test_the_adapter_in_the_manual_passes_the_contract(tmp_path, redis_server):
     site.write("shop/tests.py", tests)
 
     assert "Ran 6 tests" in site.manage("test")
+
+
+def test_the_tests_in_the_manual_pass_and_fail_as_it_says(tmp_path):
+    page, site = ROOT / "docs/testing.md", NewSite(tmp_path)
+    site.write("mysite/settings.py", "INSTALLED_APPS += ['django_activejob']\n")
+    for block in blocks(page, "python"):
+        site.write(block.split()[1], block)
+    site.write(
+        "shop/test_welcome.py",
+        "def test_fails(jobs, django_user_model):\n"
+        "    ada, bob = map(django_user_model.objects.create_user, ['ada', 'bob'])\n"
+        "    Welcome.perform_later(ada, greeting='Hi')\n"
+        "    jobs.assert_enqueued(Welcome, args=[bob])\n",
+    )
+
+    output = site.run("-m", "pytest", "-p", "pytest_activejob", exit_code=1)
+
+    assert "1 failed, 2 passed" in output
+    assert all(line in output for line in blocks(page, "text")[0].splitlines())
 
 
 def command_lines(page):

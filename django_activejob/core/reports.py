@@ -60,8 +60,12 @@ class Reporter:
         return one_line(type(error).__name__) + (f": {message}" if message else "")
 
     def for_logging(self, error: BaseException) -> BaseException:
-        """The error itself where that is safe to print, so that error trackers get the real one."""
-        return _cleaned(error, lambda each: one_line(self.message(each)), set())
+        """The error itself where that is safe to print, so that error trackers get the real one.
+
+        They show each frame's variables too, and the worker's hold the arguments unmasked.
+        """
+        cleaned = _cleaned(error, lambda each: one_line(self.message(each)), set())
+        return cleaned.with_traceback(_from_the_projects_code(cleaned.__traceback__))
 
     def _traceback(self, error: BaseException, *shown_already: BaseException) -> str:
         cleaned = _cleaned(error, self.message, set(map(id, shown_already)))

@@ -80,7 +80,7 @@ def test_a_new_project_runs_the_readmes_job(tmp_path, redis_server, way, extra):
 
     site.write("mysite/settings.py", f"QUEUE_ADAPTER = '{extra}'\n")
     assert f"django-activejob[{extra}]" in site.manage("check", exit_code=1)
-    run(*pip, f"django-activejob[{extra}] @ {url}", "pytest<7.2")
+    run(*pip, f"django-activejob[{extra}] @ {url}", "pytest<7.2", "redis<4.4")
     if extra == "celery":
         site.write("mysite/__init__.py", CELERY_APP.format(url=redis_server.url))
     site.manage("shell", "-c", enqueue.replace("ada", "bob"))
