@@ -17,11 +17,13 @@ from django_activejob.core.outcome import Outcome, State
 from django_activejob.errors import MalformedJob
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection
-from django_activejob.text import in_one_line
+from django_activejob.text import in_one_line, shorten
 
 T = TypeVar("T")
 
 TRY_THE_DATABASE_EVERY = 0.5
+# Escaped and quoted, a character can take eleven bytes of MySQL's packet.
+LONGEST_MALFORMED_TEXT = 900_000
 
 
 @locale.preserved()
@@ -89,7 +91,7 @@ def _keep_until_resumed(payload: payloads.Payload) -> None:
 
 
 def _into_a_new_row(job: ApplicationJob, data: Any) -> Callable[[Receipt], bool]:
-    text = receipts.as_text(data) if _is_malformed(job) else None
+    text = shorten(receipts.as_text(data), LONGEST_MALFORMED_TEXT) if _is_malformed(job) else None
     return partial(adoption.store, dict(payloads.of(job)), text=text)
 
 

@@ -1,14 +1,14 @@
 """Move rows from waiting to queued when their time comes, and on to their adapter's outbox."""
 from typing import Callable, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from django_activejob.adapters import instructions
 from django_activejob.adapters.choice import adapter_for, adapters_in_use, runs_from_rows
 from django_activejob.adapters.database import notices
 from django_activejob.adapters.database.dialects import glance_for
 from django_activejob.adapters.database.heads import queues_with_free_rows
-from django_activejob.batching import MOST_PARAMETERS
+from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.core import clock, hooks
 from django_activejob.core.queues import is_among
 from django_activejob.models import JobRecord, State, Tie
@@ -17,6 +17,9 @@ from django_activejob.models.fields import time_for_column
 from django_activejob.models.locking import along_index, locked
 
 ROWS_PER_PASS = MOST_PARAMETERS
+QUEUES_PER_STATEMENT = MOST_PARAMETERS // 2  # The rest are for the names of classes.
+
+_IS_FREE = Q(state=State.QUEUED, worker=None)
 
 Test = Callable[[object], bool]
 
@@ -52,7 +55,8 @@ def queue_due_jobs() -> int:
         with locked(JobRecord, pks, is_due()) as rows:
             rows.update(state=State.QUEUED)
             tied = rows.filter(Exists(Tie.objects.filter(job_id=OuterRef("job_id"))))
-            hooks.flow.note_queued(list(tied.values_list("job_id", flat=True)))
+            if job_ids := list(tied.values_list("job_id", flat=True)):
+                hooks.flow.note_queued(job_ids)
         if any(map(runs_from_rows, adapters_in_use())):
             notices.announce(job_connection())
     return len(pks)
@@ -62,24 +66,29 @@ def fill_outbox(stays: Test = runs_from_rows) -> int:
     """Mark the queued rows that are for a broker. It has to read all rows that no worker holds."""
     if not _has_a_broker(stays):
         return 0
-    is_free = Q(state=State.QUEUED, worker=None)
-    free = JobRecord.objects.filter(is_free)
-    if paused := instructions.read().paused:  # By name, so that what has piled up is not read.
-        others = [name for name in queues_with_free_rows() if not is_among(name, paused)]
-        free = free.filter(queue_name__in=others)
-    names = free.values_list("job_class", flat=True).distinct()
-    if not (leaving := [name for name in names if not stays(adapter_for(name))]):
-        return 0
-    pks = list(free.filter(job_class__in=leaving).values_list("pk", flat=True)[:ROWS_PER_PASS])
-    with locked(JobRecord, pks, is_free) as rows:
-        rows.update(worker=JobRecord.UNSENT, leased_until=None)
-    return len(pks)
+    free = JobRecord.objects.filter(_IS_FREE)
+    if not (paused := instructions.read().paused):
+        return _mark_as_unsent(free, stays)
+    # By name, so that what has piled up is not read.
+    others = [name for name in queues_with_free_rows() if not is_among(name, paused)]
+    groups = batches(others, lambda name: 0, QUEUES_PER_STATEMENT)
+    return sum(_mark_as_unsent(free.filter(queue_name__in=names), stays) for names in groups)
 
 
 def catch_up() -> bool:
     """Whether any due job is yet to reach its queue. It looks in the order in which rows move."""
     unsent = JobRecord.objects.filter(state=State.QUEUED, worker=JobRecord.UNSENT)
     return bool(queue_due_jobs() or hooks.flow.catch_up() or fill_outbox() or unsent.exists())
+
+
+def _mark_as_unsent(free: QuerySet, stays: Test) -> int:
+    names = free.values_list("job_class", flat=True).distinct()
+    if not (leaving := [name for name in names if not stays(adapter_for(name))]):
+        return 0
+    pks = list(free.filter(job_class__in=leaving).values_list("pk", flat=True)[:ROWS_PER_PASS])
+    with locked(JobRecord, pks, _IS_FREE) as rows:
+        rows.update(worker=JobRecord.UNSENT, leased_until=None)
+    return len(pks)
 
 
 def _has_a_broker(stays: Test) -> bool:

@@ -49,7 +49,7 @@ class Receipt(NamedTuple):
     ending: hooks.Ending | None = None  # For a job under flow control.
 
     def in_ascii(self) -> "Receipt":
-        """For a database whose encoding lacks a character of the error's text."""
+        """For EUC_JP, in which PostgreSQL lacks a few of the characters that Python has."""
 
         def escaped(fields: dict[str, Any]) -> dict[str, Any]:
             return {

@@ -43,8 +43,8 @@ class Tally:
 
     def flush(self) -> None:
         """It never raises, since no job should wait for a chart."""
-        self._sum_up()
         try:
+            self._sum_up()
             # In one order, so that two processes cannot deadlock.
             for keys in batches(sorted(self._sums), lambda key: 0, ROWS_PER_STATEMENT):
                 rows = [{**dict(zip(KEY, key)), **self._sums[key]} for key in keys]

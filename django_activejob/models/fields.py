@@ -24,7 +24,22 @@ def text_for_column(text: str, connection: Any) -> str:
     """Spell out the characters that the database, or Django's connection to it, would refuse."""
     charset = connection.settings_dict["OPTIONS"].get("charset")
     is_narrow = connection.vendor == "mysql" and charset != "utf8mb4"
-    return escape(_REFUSED_BY_THREE_BYTE_UTF8 if is_narrow else _REFUSED, text)
+    text = escape(_REFUSED_BY_THREE_BYTE_UTF8 if is_narrow else _REFUSED, text)
+    if text.isascii() or connection.vendor not in ("mysql", "postgresql"):
+        return text
+    codec = _codec_of(connection)
+    return text.encode(codec, "backslashreplace").decode(codec, "replace")
+
+
+def _codec_of(connection: Any) -> str:
+    """On MySQL the connection's charset sets the limit, and on PostgreSQL the database's."""
+    connection.ensure_connection()
+    if connection.vendor == "mysql":
+        return connection.connection.encoding
+    name = connection.connection.get_parameter_status("server_encoding")
+    if name == "SQL_ASCII":  # It stores any bytes.
+        return "utf-8"
+    return connection.Database.extensions.encodings.get(name, "ascii")
 
 
 class UTCDateTimeField(models.DateTimeField):

@@ -5,6 +5,7 @@ from typing import Any, Collection, Iterator
 
 from django.db import Error
 from django.db.models import Case, Q, QuerySet, When
+from django.db.models.expressions import RawSQL
 
 from django_activejob import conf
 from django_activejob.core.transactions import is_in_transaction
@@ -22,11 +23,10 @@ def prepare_for_queue(connection: Any) -> None:
     if connection.vendor == "sqlite":
         sqlite.wait_eagerly(connection)
     elif connection.vendor == "mysql":
-        timeout = "idle_transaction_timeout" if connection.mysql_is_mariadb else "wait_timeout"
         with connection.cursor() as cursor:
             # Under REPEATABLE READ, a claim's gap locks would deadlock with those who enqueue.
             cursor.execute(f"SET SESSION {_READ_COMMITTED}")
-            cursor.execute(f"SET SESSION {timeout} = {_idle_seconds()}")
+            cursor.execute(f"SET SESSION {_mysql_idle_option(connection)} = {_idle_seconds()}")
 
 
 @contextmanager
@@ -46,28 +46,35 @@ def queue_transaction(by_index: bool = False) -> Iterator[None]:
 
 @contextmanager
 def limited_idling() -> Iterator[None]:
-    """Gives a caller's MariaDB session the limit that ``queue_transaction`` sets on PostgreSQL."""
+    """Gives a caller's MySQL session the limit that ``queue_transaction`` sets on PostgreSQL."""
     connection = job_connection()
-    if not (connection.vendor == "mysql" and connection.mysql_is_mariadb):
+    if connection.vendor != "mysql":
         yield
         return
-    option = "idle_transaction_timeout"
+    option = _mysql_idle_option(connection)
+    # A block that is nested in this one finds the caller's own value saved already.
+    original = f"CAST(COALESCE(@activejob_idling, @@{option}) AS UNSIGNED)"
     with connection.cursor() as cursor:
-        cursor.execute(f"SET @activejob_idling = @@{option}, {option} = {_idle_seconds()}")
+        cursor.execute(f"SET @activejob_idling = {original}, {option} = {_idle_seconds()}")
     try:
         yield
     finally:
         with suppress(Error), connection.cursor() as cursor:
-            cursor.execute(f"SET {option} = COALESCE(@activejob_idling, @@{option})")
+            cursor.execute(f"SET {option} = {original}, @activejob_idling = NULL")
 
 
 @contextmanager
 def locked(model: Any, pks: Collection[int], still: Q) -> Iterator[QuerySet]:
     """The rows with these keys that still match, and that nobody else has locked."""
-    rows = model.objects.filter(unplanned(still), pk__in=pks)
+    rows = model.objects.filter(unplanned(still), has_key_in(pks))
     with queue_transaction():
         free = rows.select_for_update(skip_locked=can_skip_locked_rows())
-        yield model.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
+        yield model.objects.filter(has_key_in(list(free.values_list("pk", flat=True))))
+
+
+def has_key_in(pks: Collection[int]) -> Q:
+    """The keys take none of a statement's parameters, of which old SQLite has only 999."""
+    return Q(pk__in=RawSQL(", ".join(f"{pk:d}" for pk in pks), []) if pks else [])
 
 
 def along_index(rows: QuerySet) -> list[Any]:
@@ -111,6 +118,12 @@ def can_skip_locked_rows() -> bool:
     if connection.vendor == "mysql" and connection.mysql_version >= (10, 6):
         connection.features.has_select_for_update_skip_locked = True
     return connection.features.has_select_for_update_skip_locked
+
+
+def _mysql_idle_option(connection: Any) -> str:
+    """Only MariaDB, from 10.3, can limit just the sessions that are in a transaction."""
+    has_it = connection.mysql_is_mariadb and connection.mysql_version >= (10, 3)
+    return "idle_transaction_timeout" if has_it else "wait_timeout"
 
 
 def _idle_seconds() -> int:

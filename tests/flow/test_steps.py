@@ -400,8 +400,12 @@ def test_mariadb_refuses_an_order_by_a_text_of_which_it_sorts_only_the_start(ser
         assert list(Runs().iterate("rows", rows)) == []
 
 
-def test_progress_does_not_fail_an_atomic_job_under_repeatable_read(postgresql_project):
-    postgresql_project.settings["DATABASES"]["default"]["OPTIONS"] = {"isolation_level": 2}
+@pytest.mark.parametrize(
+    "options",
+    [{"isolation_level": 2}, {"options": "-c default_transaction_isolation=serializable"}],
+)
+def test_progress_does_not_fail_an_atomic_job_above_read_committed(postgresql_project, options):
+    postgresql_project.settings["DATABASES"]["default"]["OPTIONS"] = options
     ReportsAtomically.perform_later(lasts=0.8)
 
     postgresql_project.drain()

@@ -16,7 +16,7 @@ from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord
-from django_activejob.models.locking import queue_transaction
+from django_activejob.models.locking import has_key_in, queue_transaction
 
 _TO_THE_OUTBOX = Receipt(
     {"state": State.QUEUED, "worker": JobRecord.UNSENT, "started_at": None, "leased_until": None}
@@ -57,7 +57,7 @@ class DatabaseQueue:
     def release(self, keep: Collection[int]) -> None:
         if pks := recovery.held_by(self._worker).difference(keep):
             self._heads_of.cache_clear()  # They go back to where the heads have passed.
-            recovery.put_back(JobRecord.objects.filter(pk__in=pks, worker=self._worker))
+            recovery.put_back(JobRecord.objects.filter(has_key_in(pks), worker=self._worker))
 
     def _run(self, job: ApplicationJob, claim: Claim, runner: Runner) -> Done | None:
         adapter = None if claim.must_run_here else adapter_of(job)

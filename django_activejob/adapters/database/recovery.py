@@ -23,7 +23,7 @@ from django_activejob.core.queues import QueuePattern, is_among
 from django_activejob.errors import JobCancelled, JobTimeout, WorkerCrashed
 from django_activejob.models import JobRecord, State, WorkerRecord
 from django_activejob.models.base import job_connection, job_transaction
-from django_activejob.models.locking import locked, unplanned
+from django_activejob.models.locking import has_key_in, locked, unplanned
 from django_activejob.text import class_path, counted, one_line
 
 IS_SUSPECT = Q(state=State.RETRYING, finished_at__isnull=False)
@@ -69,7 +69,7 @@ def recover(departure: Departure) -> bool:
         for pk, counters in rows.filter(pk__in=departure.timed_out).values_list("pk", "counters"):
             marked = {**json.loads(counters or "{}"), TIMED_OUT: True}
             rows.filter(pk=pk).update(counters=json.dumps(marked), deaths=0)
-        _suspect(rows.filter(pk__in=involved - departure.timed_out), len(involved) == 1)
+        _suspect(rows.filter(has_key_in(involved - departure.timed_out)), len(involved) == 1)
         put_back(rows)
         given_up = _give_up(rows)
     report_put_back(count)

@@ -18,14 +18,12 @@ from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import State, Superseded, Suspended
 from django_activejob.errors import ActiveJobError, DatabaseUnavailable
 from django_activejob.models import JobRecord
-from django_activejob.models.base import job_connection
+from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.locking import queue_transaction
 from django_activejob.text import in_one_line
 
 DONE = True
 SAVE_EVERY = 0.5
-
-_SNAPSHOT_LEVELS = (2, 3)  # psycopg2's REPEATABLE READ and SERIALIZABLE.
 
 
 def checkpoints_for(job: ApplicationJob) -> "Checkpoints":
@@ -96,7 +94,7 @@ class _InTheRow(Checkpoints):
         self._metadata = payloads.of(job).get("metadata")
         self._saved: dict[str, Any] = {}
         self._saving = threading.Lock()
-        if may_work_aside(self._runner.connections.lines) and not _needs_its_row_untouched(job):
+        if may_work_aside(self._runner.connections.lines):
             alarm_clock().set(self._keep_saving, time.monotonic() + SAVE_EVERY)
 
     def advance(self, name: str, position: object, forgetting: Iterable[str] = ()) -> None:
@@ -169,6 +167,8 @@ class _InTheRow(Checkpoints):
             while self._job._is_running and not self._is_over:
                 try:
                     if self._columns() != self._saved:
+                        if _needs_its_row_untouched(self._job):
+                            return
                         with self._saving, queue_transaction():
                             self._save()
                 except db.Error:
@@ -180,5 +180,8 @@ class _InTheRow(Checkpoints):
 def _needs_its_row_untouched(job: ApplicationJob) -> bool:
     """Above READ COMMITTED, PostgreSQL would refuse the transaction that finishes it."""
     connection = job_connection()
-    level = connection.settings_dict["OPTIONS"].get("isolation_level")
-    return job.atomic and connection.vendor == "postgresql" and level in _SNAPSHOT_LEVELS
+    if not (job.atomic and connection.vendor == "postgresql"):
+        return False
+    with job_transaction(), connection.cursor() as cursor:  # The server may have set the level.
+        cursor.execute("SHOW transaction_isolation")
+        return cursor.fetchone()[0] in ("repeatable read", "serializable")

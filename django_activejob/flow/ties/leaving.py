@@ -1,6 +1,7 @@
 """What becomes of a job's ties when its row has moved on. The row is locked, or gone."""
 from typing import Collection, Sequence
 
+from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.core import clock
 from django_activejob.core.hooks import Ending
 from django_activejob.flow import keys
@@ -53,8 +54,11 @@ def come_back(job_ids: Collection[str], moves: Moves) -> None:
 
 def mend(job_ids: Collection[str], moves: Moves) -> None:
     """For jobs whose rows may have been deleted or changed by hand."""
-    if not job_ids:
-        return
+    for some in batches(job_ids, lambda job_id: 0, MOST_PARAMETERS):
+        _mend(some, moves)
+
+
+def _mend(job_ids: Collection[str], moves: Moves) -> None:
     moves.write()
     rows = tie_queries.lock_rows(job_ids)
     others = JobRecord.objects.filter(job_id__in=set(job_ids) - rows.keys())
