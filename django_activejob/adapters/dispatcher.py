@@ -8,17 +8,11 @@ from typing import Any, Sequence
 
 from django import db
 from django.db.models import F, Q
-from django.db.models.functions import Length
 
 from django_activejob.adapters import dispatching, receipts
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.choice import adapter_of, runs_from_rows
-from django_activejob.adapters.database.claiming import (
-    Claim,
-    claim_to_send,
-    claims_of,
-    how_many_fit,
-)
+from django_activejob.adapters.database.claiming import Claim, claim_to_send
 from django_activejob.adapters.guarding import GuardedRoute
 from django_activejob.adapters.leases import Lease
 from django_activejob.adapters.receipts import Hold, receipt_for
@@ -28,7 +22,7 @@ from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import UnreadableJob
 from django_activejob.models import JobRecord, State
 from django_activejob.models.job_record import READY_ORDER
-from django_activejob.models.locking import along_index, locked
+from django_activejob.models.locking import along_index, has_key_in
 
 SOONEST_RESEND, LATEST_RESEND = 1.0, 8.0
 # Filling the outbox reads the database queue's whole backlog, so it gets only a share of the time.
@@ -67,8 +61,8 @@ class Dispatcher:
         if not (found or rows.are_unsent):
             return False
         lease = Lease(WORKERS_PATIENCE)
-        claims, passing = _lease_rows(lease)
-        return self._pass_on(lease, claims, passing) and bool(found or claims)
+        claims = claim_to_send(_next_in_the_outbox(), lease.until)
+        return self._pass_on(lease, claims, _without_history(claims)) and bool(found or claims)
 
     def dispatch_now(self, job_ids: Sequence[str]) -> None:
         """Rows that have just been queued, and are to stay. What this leaves, a pass sends."""
@@ -131,18 +125,17 @@ class Dispatcher:
         return not unsent
 
 
-def _lease_rows(lease: Lease) -> tuple[list[Claim], set[int]]:
-    """With the keys of those that are to be deleted once they are sent."""
+def _next_in_the_outbox() -> list[Any]:
     is_free = Q(leased_until=None) | Q(leased_until__lt=clock.now())
-    is_free &= Q(state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
-    in_order = JobRecord.objects.filter(is_free).order_by(*READY_ORDER)
-    first = in_order.values_list("pk", Length("payload"))[: dispatching.ROWS_PER_PASS]
-    if not (sizes := dict(along_index(first))):
-        return [], set()
-    with locked(JobRecord, list(sizes)[: how_many_fit(sizes.values())], is_free) as rows:
-        rows.update(worker=JobRecord.UNSENT, leased_until=lease.until)
-        passing = set(rows.filter(_HAS_NO_HISTORY).values_list("pk", flat=True))
-        return claims_of(rows.order_by(*READY_ORDER)), passing
+    rows = JobRecord.objects.filter(is_free, state=State.QUEUED, worker__lt=JobRecord.ELSEWHERE)
+    first = rows.order_by(*READY_ORDER).values_list("job_id")[: dispatching.ROWS_PER_PASS]
+    return [job_id for [job_id] in along_index(first)]
+
+
+def _without_history(claims: list[Claim]) -> set[int]:
+    """The keys of the rows that are to be deleted once they are sent."""
+    rows = JobRecord.objects.filter(has_key_in([claim.pk for claim in claims]), _HAS_NO_HISTORY)
+    return set(rows.values_list("pk", flat=True))
 
 
 def _turn_away(job: ApplicationJob, claim: Claim, error: Any) -> None:

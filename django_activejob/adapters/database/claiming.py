@@ -3,18 +3,14 @@ import json
 import uuid
 from datetime import datetime
 from itertools import accumulate, starmap
-from typing import Any, Collection, Iterable, NamedTuple, Sequence
+from operator import attrgetter
+from typing import Any, Collection, NamedTuple, Sequence
 
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 
 from django_activejob.adapters.database import recovery
-from django_activejob.adapters.database.dialects import (
-    SMALL_PAYLOAD,
-    Statements,
-    statements_for,
-    unleased_for,
-)
+from django_activejob.adapters.database.dialects import SMALL_PAYLOAD, Statements, statements
 from django_activejob.adapters.database.heads import Head, Heads
 from django_activejob.core import clock, ids, receiving
 from django_activejob.core.job import ApplicationJob
@@ -22,13 +18,7 @@ from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord, State, bulk
 from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
-from django_activejob.models.locking import (
-    can_skip_locked_rows,
-    locked,
-    queue_transaction,
-    row_lock,
-    unplanned,
-)
+from django_activejob.models.locking import locked, queue_transaction, unplanned
 
 BYTES_PER_BATCH = 20_000_000
 
@@ -75,7 +65,7 @@ class Claim(NamedTuple):
 def claim(heads: Heads, limit: int, worker: int) -> list[Claim]:
     """The queues whose first job has the lowest priority fill the batch, longest waiting first."""
     connection = job_connection()
-    sql = statements_for(connection.vendor, can_skip_locked_rows())
+    sql = statements()
     with connection.cursor() as cursor:
         if heads.first_priority is not None and not heads.are_stale:
             if claims := _take(connection, cursor, sql, heads, limit, worker):
@@ -113,11 +103,16 @@ def claim_delivered(job_ids: Collection[uuid.UUID], worker: int) -> list[Claim]:
 
 def claim_to_send(job_ids: Sequence[str], until: datetime) -> list[Claim]:
     """Lease those that are still free, the most urgent first, as far as they fit in memory."""
+    if not job_ids:
+        return []
     connection = job_connection()
+    now = time_for_column(clock.now(), connection)
     with queue_transaction(), connection.cursor() as cursor:
-        found = bulk.select(unleased_for(connection.vendor, row_lock(patiently=False)), job_ids)
-        claims = sorted(starmap(Claim, found), key=lambda each: (each.priority, each.due, each.pk))
-        claims = _with_large_payloads(cursor, claims[: how_many_fit(c.size for c in claims)])
+        found = bulk.select(statements().lock_unleased, job_ids, now)
+        claims = sorted(
+            starmap(Claim, found), key=attrgetter("priority", "queue_name", "due", "pk")
+        )
+        claims = _with_large_payloads(cursor, _as_many_as_fit(claims))
         lease = {"worker": JobRecord.UNSENT, "leased_until": until}
         bulk.assign(JobRecord, [claim.pk for claim in claims], lease)
     return claims
@@ -137,14 +132,14 @@ def _take(
         while len(claims) < limit and heads.first_priority == priority:
             head, up_to = heads.pop()
             room = limit - len(claims)
-            cursor.execute(sql.lock, [head.queue_name, head.priority, head.due, up_to, room])
+            cursor.execute(sql.lock_queued, [head.queue_name, head.priority, head.due, up_to, room])
             claims += starmap(Claim, cursor.fetchall())
             if len(claims) < limit:
                 heads.note_emptied(up_to)
             else:
                 heads.go_on_from(Head(claims[-1].priority, claims[-1].due, head.queue_name))
-        if (fitting := how_many_fit(claim.size for claim in claims)) < len(claims):
-            claims = claims[:fitting]
+        if len(fitting := _as_many_as_fit(claims)) < len(claims):
+            claims = fitting
             heads.forget()
         if claims := _with_large_payloads(cursor, claims):
             started_at = time_for_column(clock.now(), connection)
@@ -152,9 +147,10 @@ def _take(
     return claims
 
 
-def how_many_fit(sizes: Iterable[int]) -> int:
+def _as_many_as_fit(claims: list[Claim]) -> list[Claim]:
     """In memory together. At least one does."""
-    return max(sum(total <= BYTES_PER_BATCH for total in accumulate(sizes)), 1)
+    totals = accumulate(claim.size for claim in claims)
+    return claims[: max(sum(total <= BYTES_PER_BATCH for total in totals), 1)]
 
 
 def _with_large_payloads(cursor: Any, claims: list[Claim]) -> list[Claim]:

@@ -7,8 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from django_activejob.models import JobRecord
+from django_activejob.models.base import job_connection
 from django_activejob.models.job_record import READY_INDEX
-from django_activejob.models.locking import NO_SORTING
+from django_activejob.models.locking import NO_SORTING, row_lock
 
 SMALL_PAYLOAD = 10_000  # A larger one is read only once it is known to fit in the batch.
 _TABLE = JobRecord._meta.db_table
@@ -48,11 +49,17 @@ class Statements(NamedTuple):
     heads_from: str  # Takes a prefix, and may also give the first queue that lacks it.
     head_after: str | None  # If that gives only one, this takes a queue's name and gives the next.
     # Takes a queue's name, the head to start at, the last priority and a count.
-    lock: str
+    lock_queued: str
+    # Takes the time, and job ids in place of ``{}``. Gives the queued rows that no sender has.
+    lock_unleased: str
+
+
+def statements() -> Statements:
+    return _statements_for(job_connection().vendor, row_lock(patiently=False))
 
 
 @cache
-def statements_for(vendor: str, can_skip_locked_rows: bool) -> Statements:
+def _statements_for(vendor: str, lock: str) -> Statements:
     words = _WORDS[vendor]
     queued = f"FROM {words.table} WHERE state = 'queued' AND worker IS NULL"
 
@@ -73,30 +80,25 @@ def statements_for(vendor: str, can_skip_locked_rows: bool) -> Statements:
         SELECT {head} FROM heads CROSS JOIN {_TABLE} WHERE id = head
     """
     must_hop = vendor == "mysql"  # It cannot start an index range at a value of the outer query.
-    # SQLite's transaction already holds the only write lock.
-    lock = "FOR UPDATE SKIP LOCKED" if can_skip_locked_rows else "FOR UPDATE"
+    is_unleased = f"worker < {JobRecord.ELSEWHERE} AND (leased_until IS NULL OR leased_until < %s)"
+    # As a CASE, so that no planner reads the queue instead of looking up the ids.
+    is_free = f"CASE WHEN state = 'queued' AND (worker IS NULL OR {is_unleased}) THEN 1 END = 1"
     return Statements(
         head_of=words.prologue + first(head, "= %s"),
         heads_from=first(head, ">= %s") if must_hop else all_heads,
         head_after=first(head, "> %s") if must_hop else None,
-        lock=f"""{words.prologue}
+        lock_queued=f"""{words.prologue}
             SELECT {_claim_columns(words)}
             {queued} AND queue_name = %s
                 AND (priority, scheduled_at) >= (%s, {words.to_due}) AND priority <= %s
             ORDER BY {words.leading_order} priority, scheduled_at, id
-            LIMIT %s {"" if vendor == "sqlite" else lock}
+            LIMIT %s {lock}
+        """,
+        lock_unleased=f"""
+            SELECT {_claim_columns(words)}
+            FROM {_TABLE} WHERE {is_free} AND job_id IN ({{}}) {lock}
         """,
     )
-
-
-@cache
-def unleased_for(vendor: str, lock: str) -> str:
-    """Of the jobs whose ids stand for ``{}``, those that are queued and that no sender has."""
-    is_free = f"worker IS NULL OR worker = {JobRecord.UNSENT} AND leased_until IS NULL"
-    # As a CASE, so that no planner reads the queue instead of looking up the ids.
-    is_wanted = f"CASE WHEN state = 'queued' AND ({is_free}) THEN 1 END = 1"
-    columns = _claim_columns(_WORDS[vendor])
-    return f"SELECT {columns} FROM {_TABLE} WHERE job_id IN ({{}}) AND {is_wanted} {lock}"
 
 
 def _claim_columns(words: _Words) -> str:

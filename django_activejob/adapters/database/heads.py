@@ -4,10 +4,9 @@ import math
 import time
 from typing import Any, Collection, Iterator, NamedTuple
 
-from django_activejob.adapters.database.dialects import Statements, statements_for
+from django_activejob.adapters.database.dialects import Statements, statements
 from django_activejob.core.queues import PRIORITIES, QueuePattern, is_among
 from django_activejob.models.base import job_connection
-from django_activejob.models.locking import can_skip_locked_rows
 
 # A survey reads each queue, and each dead row that vacuum has had to leave. Once that is slow, it
 # gets only a share of the time, and claims in between go on from what it found.
@@ -76,10 +75,8 @@ class Heads:
 
 
 def queues_with_free_rows() -> list[str]:
-    connection = job_connection()
-    sql = statements_for(connection.vendor, can_skip_locked_rows())
-    with connection.cursor() as cursor:
-        return [head.queue_name for head in _heads(cursor, sql, QueuePattern("*"))]
+    with job_connection().cursor() as cursor:
+        return [head.queue_name for head in _heads(cursor, statements(), QueuePattern("*"))]
 
 
 def _heads(cursor: Any, sql: Statements, pattern: QueuePattern) -> Iterator[Head]:

@@ -1,13 +1,13 @@
 """Delete old batches."""
 import json
 from itertools import islice
-from typing import Iterator
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
 from django_activejob import conf
 from django_activejob.core import clock
 from django_activejob.flow.batches.block import key_of
+from django_activejob.flow.steps.paging import walk_of
 from django_activejob.flow.ties.moves import Moves
 from django_activejob.models import BatchRecord, JobRecord, State, Tie
 from django_activejob.models.locking import locked
@@ -25,8 +25,9 @@ def prune_batches() -> float:
     count = 0
     for state, option in _KEPT_FOR.items():
         is_old = Q(state=state, finished_at__lt=clock.now() - conf.get(option))
-        old = BatchRecord.objects.filter(is_old).defer("unfired").order_by("pk")
-        done_with = (record for record in _in_pages(old) if not _is_needed(record))
+        old = BatchRecord.objects.filter(is_old).defer("unfired")
+        in_pages = walk_of(old, chunks_of=None)
+        done_with = (record for record, _ in in_pages(None) if not _is_needed(record))
         if records := list(islice(done_with, BATCHES_PER_PASS)):
             with locked(BatchRecord, [each.pk for each in records], is_old) as rows:
                 moves = Moves()  # Each reminder has a dispatcher delete the members' ties.
@@ -46,10 +47,3 @@ def _is_needed(record: BatchRecord) -> bool:
     has_a_row = Exists(JobRecord.objects.filter(job_id=OuterRef("job_id")))
     failed = Tie.objects.filter(flow_key=key_of(str(record.batch_id)), status=Tie.FAILED)
     return bool(record.failed) and failed.filter(has_a_row).exists()
-
-
-def _in_pages(rows: QuerySet) -> Iterator[BatchRecord]:
-    last = 0
-    while page := list(rows.filter(pk__gt=last)[:BATCHES_PER_PASS]):
-        yield from page
-        last = page[-1].pk

@@ -20,9 +20,8 @@ class Heeder:
     def __call__(self) -> float:
         reminders = tie_queries.next_reminders(LONGEST_PAUSE, MOST_PARAMETERS)
         self._pause = min(self._pause * 2, LONGEST_PAUSE)
-        if due := {key for key, seconds in reminders if seconds <= 0}:
-            moves, held = deciding.decide(due, patiently=False)
-            deciding.follow_up(moves, patiently=False, held=held)
+        if due := _due_keys(reminders):
+            held = deciding.decide_and_follow_up(due, patiently=False).held
             # A job that was let go will soon leave a reminder. A batch's are always coming.
             if len(reminders) == MOST_PARAMETERS or any(key[0] != keys.BATCH for key in held):
                 self._pause = SHORTEST_PAUSE
@@ -51,10 +50,14 @@ class Auditor:
 
 def catch_up() -> bool:
     reminders = tie_queries.next_reminders(BURST_WAITS_FOR, MOST_PARAMETERS)
-    if any(seconds <= 0 for _, seconds in reminders):
-        Heeder()()
+    if due := _due_keys(reminders):
+        deciding.decide_and_follow_up(due, patiently=False)
         return True
     return bool(tie_queries.first_in_line({key: 1 for key, _ in reminders}))
+
+
+def _due_keys(reminders: list[tuple[str, float]]) -> set[str]:
+    return {key for key, seconds in reminders if seconds <= 0}
 
 
 def _is_stale(status: int, state: str | None) -> bool:

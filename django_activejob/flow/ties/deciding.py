@@ -39,15 +39,23 @@ def moving(patiently: bool = False) -> Iterator[Moves]:
         moves.finish()
         connection = job_connection()  # With autocommit off, it tells of no commit.
         if (moves.reminders or moves.for_brokers) and connection.commit_on_exit:
-            Commit([connection], then=partial(follow_up, moves, patiently))
+            Commit([connection], then=partial(_follow_up, moves, patiently))
 
 
-def decide(
+def decide_and_follow_up(
     wanted: Collection[str], patiently: bool, first: Callable[[Moves], Any] = lambda moves: None
-) -> tuple[Moves, set[str]]:
-    """In a transaction of its own, which begins with ``first``. Returns the keys that it had."""
+) -> Moves:
+    """In a transaction of its own, which begins with ``first``. Returns that one's moves."""
+    moves = _decide(wanted, patiently, first)
+    _follow_up(moves, patiently=False)
+    return moves
+
+
+def _decide(
+    wanted: Collection[str], patiently: bool, first: Callable[[Moves], Any] = lambda moves: None
+) -> Moves:
     with latched(wanted, patiently) as held:
-        moves = Moves()
+        moves = Moves(held)
         reminders = tie_queries.due_reminders(held)
         bulk.delete(Reminder, [pk for pk, _, _ in reminders])
         moves.reminders = {key: bound for _, key, bound in reminders}
@@ -57,10 +65,10 @@ def decide(
                 decision({key: moves.reminders.pop(key) for key in due}, moves)
                 moves.write()
         moves.finish()
-    return moves, held
+    return moves
 
 
-def follow_up(moves: Moves, patiently: bool, held: Collection[str] = ()) -> None:
+def _follow_up(moves: Moves, patiently: bool) -> None:
     """It never raises, since the reminders and the rows are safe.
 
     Those who find a latch taken leave the decision to its holder, who therefore looks again.
@@ -70,11 +78,11 @@ def follow_up(moves: Moves, patiently: bool, held: Collection[str] = ()) -> None
             if moves.for_brokers:
                 _dispatcher.dispatch_now(moves.for_brokers)
             wanted = {key for key in moves.reminders if not _can_wait(key, moves)}
-            again = tie_queries.due_reminders([key for key in held if key[0] != keys.BATCH])
+            again = tie_queries.due_reminders([key for key in moves.held if key[0] != keys.BATCH])
             wanted.update(key for _, key, _ in again)
             if not (wanted and rounds_left):
                 return
-            moves, held = decide(list(wanted)[:MOST_KEYS], patiently)
+            moves = _decide(list(wanted)[:MOST_KEYS], patiently)
 
 
 def _can_wait(key: str, moves: Moves) -> bool:

@@ -1,6 +1,6 @@
 """What one transaction does to ties and rows, gathered so that it takes few statements."""
 from collections import defaultdict
-from typing import Iterable
+from typing import Collection, Iterable
 
 from django_activejob.adapters.choice import adapter_for, stays_in_a_row
 from django_activejob.adapters.database import notices
@@ -11,7 +11,8 @@ from django_activejob.models.tie_queries import Link, Row
 
 
 class Moves:
-    def __init__(self) -> None:
+    def __init__(self, held: Collection[str] = ()) -> None:
+        self.held = held  # The keys whose latches the transaction has.
         self.reminders: dict[str, float] = {}  # Keys, with their bounds.
         self.unhurried: set[str] = set()  # Those of them that can wait for a dispatcher.
         self.for_brokers: list[str] = []  # Jobs that have been queued.

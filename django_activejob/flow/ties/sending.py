@@ -47,7 +47,6 @@ def _enter_and_decide(sealed: Sequence[payloads.Payload]) -> set[str]:
     for some in batches(sealed, lambda payload: 0, MOST_PARAMETERS):
         its_keys = {key for payload in some for key in keys.keys_in(payload)}
         wanted = {key for key in its_keys if key[0] in keys.TWINS + keys.LIMITS}
-        moves, held = deciding.decide(wanted, patiently=True, first=partial(enter, some))
-        deciding.follow_up(moves, patiently=False, held=held)
+        moves = deciding.decide_and_follow_up(wanted, patiently=True, first=partial(enter, some))
         dropped |= moves.dropped
     return dropped
