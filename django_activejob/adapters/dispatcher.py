@@ -42,7 +42,7 @@ _HAS_NO_HISTORY = Q(
 class Dispatcher:
     """``stays`` tells the adapters whose rows are left for the database queue."""
 
-    def __init__(self, stays: dispatching.Test = runs_from_rows) -> None:
+    def __init__(self, stays: dispatching.AdapterTest = runs_from_rows) -> None:
         self._stays = stays
         self._fill_from = 0.0
         self._refusals_since: dict[Route, float] = {}
@@ -55,7 +55,7 @@ class Dispatcher:
             refused = JobRecord.objects.filter(state=State.QUEUED, worker=JobRecord.REFUSED)
             refused.update(worker=JobRecord.UNSENT, leased_until=None)
             self._is_new = False
-        rows = dispatching.glance(self._stays)
+        rows = dispatching.pending_work(self._stays)
         found = dispatching.queue_due_jobs() if rows.are_due else 0
         found += self._fill_outbox() if found or rows.may_be_for_a_broker else 0
         if not (found or rows.are_unsent):

@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django_activejob.adapters import instructions
 from django_activejob.adapters.choice import adapter_for, adapters_in_use, runs_from_rows
 from django_activejob.adapters.database import notices
-from django_activejob.adapters.database.dialects import glance_for
+from django_activejob.adapters.database.dialects import pending_work_for
 from django_activejob.adapters.database.heads import queues_with_free_rows
 from django_activejob.batching import MOST_PARAMETERS, batches
 from django_activejob.core import clock, hooks
@@ -21,7 +21,7 @@ QUEUES_PER_STATEMENT = MOST_PARAMETERS // 2  # The rest are for the names of cla
 
 _IS_FREE = Q(state=State.QUEUED, worker=None)
 
-Test = Callable[[object], bool]
+AdapterTest = Callable[[object], bool]
 
 
 def is_due() -> Q:
@@ -29,7 +29,7 @@ def is_due() -> Q:
     return Q(state__in=waits, finished_at=None, scheduled_at__lte=clock.now())
 
 
-class Glance(NamedTuple):
+class PendingWork(NamedTuple):
     """Whether there are any rows that..."""
 
     are_due: bool
@@ -37,14 +37,14 @@ class Glance(NamedTuple):
     may_be_for_a_broker: bool
 
 
-def glance(stays: Test) -> Glance:
+def pending_work(stays: AdapterTest) -> PendingWork:
     """One statement, which is all that an idle dispatcher needs."""
     connection = job_connection()
     now = time_for_column(clock.now(), connection)
     with connection.cursor() as cursor:
-        cursor.execute(glance_for(connection.vendor, _has_a_broker(stays)), [now, now])
+        cursor.execute(pending_work_for(connection.vendor, _has_a_broker(stays)), [now, now])
         retrying, scheduled, unsent, *queued = map(bool, cursor.fetchone())
-    return Glance(retrying or scheduled, unsent, any(queued))
+    return PendingWork(retrying or scheduled, unsent, any(queued))
 
 
 def queue_due_jobs() -> int:
@@ -62,7 +62,7 @@ def queue_due_jobs() -> int:
     return len(pks)
 
 
-def fill_outbox(stays: Test = runs_from_rows) -> int:
+def fill_outbox(stays: AdapterTest = runs_from_rows) -> int:
     """Mark the queued rows that are for a broker. It has to read all rows that no worker holds."""
     if not _has_a_broker(stays):
         return 0
@@ -81,7 +81,7 @@ def catch_up() -> bool:
     return bool(queue_due_jobs() or hooks.flow.catch_up() or fill_outbox() or unsent.exists())
 
 
-def _mark_as_unsent(free: QuerySet, stays: Test) -> int:
+def _mark_as_unsent(free: QuerySet, stays: AdapterTest) -> int:
     names = free.values_list("job_class", flat=True).distinct()
     if not (leaving := [name for name in names if not stays(adapter_for(name))]):
         return 0
@@ -91,5 +91,5 @@ def _mark_as_unsent(free: QuerySet, stays: Test) -> int:
     return len(pks)
 
 
-def _has_a_broker(stays: Test) -> bool:
+def _has_a_broker(stays: AdapterTest) -> bool:
     return not all(map(stays, adapters_in_use()))

@@ -26,46 +26,46 @@ class GuardedRoute:
             yield Parcel([job], partial(self._breaker.call, self._send_in_time, job))
 
     def _send_in_time(self, job: ApplicationJob, patience: float) -> None:
-        errand = _Errand(partial(contextvars.copy_context().run, call, self._send, job))
-        _idle_courier().put(errand)
-        if not errand.done.wait(patience):
+        send = _Send(partial(contextvars.copy_context().run, call, self._send, job))
+        _idle_sender().put(send)
+        if not send.done.wait(patience):
             raise TimeoutError(f"No answer came in {patience:g} s.")
-        if errand.error:
-            raise errand.error
+        if send.error:
+            raise send.error
 
 
-class _Errand:
+class _Send:
     def __init__(self, work: Callable[[], object]) -> None:
         self.work, self.done = work, Bell()
         self.error: Exception | None = None
 
 
-def _idle_courier() -> "SimpleQueue[_Errand]":
+def _idle_sender() -> "SimpleQueue[_Send]":
     """A thread's inbox. Starting one for each job would take as long as sending it."""
-    idle = _idle_couriers(os.getpid())  # Threads do not survive a fork.
+    idle = _idle_senders(os.getpid())  # Threads do not survive a fork.
     with suppress(IndexError):
         return idle.pop()
-    inbox: SimpleQueue[_Errand] = SimpleQueue()
-    threading.Thread(target=_run_errands, args=[inbox, idle], name="sender", daemon=True).start()
+    inbox: SimpleQueue[_Send] = SimpleQueue()
+    threading.Thread(target=_keep_sending, args=[inbox, idle], name="sender", daemon=True).start()
     return inbox
 
 
 @cache
-def _idle_couriers(pid: int) -> "list[SimpleQueue[_Errand]]":
+def _idle_senders(pid: int) -> "list[SimpleQueue[_Send]]":
     return []
 
 
-def _run_errands(inbox: "SimpleQueue[_Errand]", idle: "list[SimpleQueue[_Errand]]") -> None:
+def _keep_sending(inbox: "SimpleQueue[_Send]", idle: "list[SimpleQueue[_Send]]") -> None:
     while True:
-        errand = inbox.get()
+        send = inbox.get()
         try:
-            errand.work()
+            send.work()
         except Exception as error:
-            errand.error = error
+            send.error = error
         for alias, connection in used_connections().copy().items():
             with suppress(db.Error):
                 connection.close()
             del db.connections[alias]
         idle.append(inbox)
-        errand.done.ring()
-        del errand  # Its job may be large.
+        send.done.ring()
+        del send  # Its job may be large.

@@ -17,17 +17,17 @@ from django_activejob.core.transactions import are_on_the_job_tables, open_trans
 
 
 def accept(adapter: BrokerAdapter, jobs: Jobs) -> None:
-    post = _Post(adapter, jobs)
+    sorted_jobs = _SortedJobs(adapter, jobs)
     if not (transactions := open_transactions()):
-        post.send()
+        sorted_jobs.send()
     elif are_on_the_job_tables(transactions):
-        post.write_all()
-        after_commit(transactions, jobs, lambda jobs: post.send_written())
+        sorted_jobs.write_all()
+        after_commit(transactions, jobs, lambda jobs: sorted_jobs.send_written())
     else:
-        after_commit(transactions, jobs, lambda jobs: post.send())
+        after_commit(transactions, jobs, lambda jobs: sorted_jobs.send())
 
 
-class _Post:
+class _SortedJobs:
     """The jobs of one call, sorted by what each needs. Building it raises if one cannot go."""
 
     def __init__(self, adapter: BrokerAdapter, jobs: Jobs) -> None:

@@ -20,9 +20,7 @@ _TIES, _JOBS, _REMINDERS = (model._meta.db_table for model in (Tie, JobRecord, R
 _STATE = f"(SELECT state FROM {_JOBS} WHERE {_JOBS}.job_id = {_TIES}.job_id)"
 
 
-class Link(NamedTuple):
-    """A tie, as it was read."""
-
+class StoredTie(NamedTuple):
     job_id: str
     pk: int
     key: str
@@ -30,9 +28,7 @@ class Link(NamedTuple):
     bound: float
 
 
-class Row(NamedTuple):
-    """A job's row, which is locked."""
-
+class LockedJob(NamedTuple):
     job_id: str
     pk: int
     job_class: str
@@ -42,27 +38,27 @@ class Row(NamedTuple):
     has_finished_at: bool
 
 
-def ties_of(job_ids: Iterable[str]) -> dict[str, list[Link]]:
+def ties_of(job_ids: Iterable[str]) -> dict[str, list[StoredTie]]:
     found = defaultdict(list)
     for row in bulk.select(f"SELECT {_columns()} FROM {_TIES} WHERE job_id IN ({{}})", job_ids):
-        found[row[0]].append(Link(*row))
+        found[row[0]].append(StoredTie(*row))
     return found
 
 
-def lock_rows(job_ids: Iterable[str]) -> dict[str, Row]:
+def lock_rows(job_ids: Iterable[str]) -> dict[str, LockedJob]:
     """Without those that another transaction has, so that no two can wait for each other."""
     columns = f"{_job_id()}, id, job_class, state, priority, scheduled_at > %s"
     statement = f"SELECT {columns}, finished_at IS NOT NULL FROM {_JOBS} WHERE job_id IN ({{}})"
     now = time_for_column(clock.now(), job_connection())
     rows = bulk.select(f"{statement} {row_lock(patiently=False)}", job_ids, now)
-    return {row[0]: Row(*row) for row in rows}
+    return {row[0]: LockedJob(*row) for row in rows}
 
 
-def claimants_of(keys: Iterable[str]) -> list[tuple[Link, str | None]]:
+def claimants_of(keys: Iterable[str]) -> list[tuple[StoredTie, str | None]]:
     """The ties that hold the keys or wait for them, oldest first, each with its job's state."""
     are_live = f"flow_key IN ({{}}) AND status IN ({Tie.WAITING}, {Tie.HOLDING})"
     rows = bulk.select(f"SELECT {_columns()}, {_STATE} FROM {_TIES} WHERE {are_live}", keys)
-    return sorted(((Link(*row), state) for *row, state in rows), key=lambda each: each[0].pk)
+    return sorted(((StoredTie(*row), state) for *row, state in rows), key=lambda each: each[0].pk)
 
 
 def slots_taken(keys: Iterable[str]) -> dict[str, int]:
@@ -76,14 +72,14 @@ def slots_taken(keys: Iterable[str]) -> dict[str, int]:
     return taken
 
 
-def first_in_line(counts: Mapping[str, int]) -> list[Link]:
+def first_in_line(counts: Mapping[str, int]) -> list[StoredTie]:
     """So many for each key, by priority and then by age."""
     line = f"SELECT {_columns()} FROM {_TIES} WHERE flow_key = %s AND status = {Tie.WAITING}"
-    found: list[Link] = []
+    found: list[StoredTie] = []
     for keys in batches(counts, lambda key: 0, LINES_PER_STATEMENT):
         heads = (f"({line} ORDER BY priority, id LIMIT {counts[key]:d})" for key in keys)
         statement = " UNION ALL ".join(f"SELECT * FROM {each} AS head" for each in heads)
-        found += starmap(Link, _fetch(statement, *keys))
+        found += starmap(StoredTie, _fetch(statement, *keys))
     return found
 
 

@@ -15,7 +15,7 @@ SMALL_PAYLOAD = 10_000  # A larger one is read only once it is known to fit in t
 _TABLE = JobRecord._meta.db_table
 
 
-class _Words(NamedTuple):
+class _Dialect(NamedTuple):
     table: str
     # ``scheduled_at`` as text that sorts, and back. A datetime may be in a zone that repeats hours.
     due: str
@@ -26,8 +26,8 @@ class _Words(NamedTuple):
     leading_order: str = ""
 
 
-_WORDS = {
-    "postgresql": _Words(
+_DIALECTS = {
+    "postgresql": _Dialect(
         _TABLE,
         due="CAST(scheduled_at AT TIME ZONE 'UTC' AS TEXT)",
         to_due="CAST(%s AS TIMESTAMP) AT TIME ZONE 'UTC'",
@@ -35,8 +35,8 @@ _WORDS = {
         prologue=NO_SORTING,
         leading_order="worker,",  # Only it has to be told of the NULL column. MariaDB would sort.
     ),
-    "mysql": _Words(f"{_TABLE} FORCE INDEX ({READY_INDEX})", due="CAST(scheduled_at AS CHAR)"),
-    "sqlite": _Words(
+    "mysql": _Dialect(f"{_TABLE} FORCE INDEX ({READY_INDEX})", due="CAST(scheduled_at AS CHAR)"),
+    "sqlite": _Dialect(
         f"{_TABLE} INDEXED BY {READY_INDEX}", due="scheduled_at || ''", size="LENGTH(payload)"
     ),
 }
@@ -60,15 +60,15 @@ def statements() -> Statements:
 
 @cache
 def _statements_for(vendor: str, lock: str) -> Statements:
-    words = _WORDS[vendor]
-    queued = f"FROM {words.table} WHERE state = 'queued' AND worker IS NULL"
+    dialect = _DIALECTS[vendor]
+    queued = f"FROM {dialect.table} WHERE state = 'queued' AND worker IS NULL"
 
     def first(columns: str, condition: str) -> str:
-        order = f"{words.leading_order} queue_name, priority, scheduled_at, id"
+        order = f"{dialect.leading_order} queue_name, priority, scheduled_at, id"
         return f"SELECT {columns} {queued} AND queue_name {condition} ORDER BY {order} LIMIT 1"
 
-    head = f"priority, {words.due}, queue_name"
-    all_heads = f"""{words.prologue}
+    head = f"priority, {dialect.due}, queue_name"
+    all_heads = f"""{dialect.prologue}
         WITH RECURSIVE heads (prefix, head) AS (
             SELECT prefix, ({first("id", ">= prefix")})
             FROM (SELECT CAST(%s AS TEXT) AS prefix) AS given
@@ -84,26 +84,26 @@ def _statements_for(vendor: str, lock: str) -> Statements:
     # As a CASE, so that no planner reads the queue instead of looking up the ids.
     is_free = f"CASE WHEN state = 'queued' AND (worker IS NULL OR {is_unleased}) THEN 1 END = 1"
     return Statements(
-        head_of=words.prologue + first(head, "= %s"),
+        head_of=dialect.prologue + first(head, "= %s"),
         heads_from=first(head, ">= %s") if must_hop else all_heads,
         head_after=first(head, "> %s") if must_hop else None,
-        lock_queued=f"""{words.prologue}
-            SELECT {_claim_columns(words)}
+        lock_queued=f"""{dialect.prologue}
+            SELECT {_claim_columns(dialect)}
             {queued} AND queue_name = %s
-                AND (priority, scheduled_at) >= (%s, {words.to_due}) AND priority <= %s
-            ORDER BY {words.leading_order} priority, scheduled_at, id
+                AND (priority, scheduled_at) >= (%s, {dialect.to_due}) AND priority <= %s
+            ORDER BY {dialect.leading_order} priority, scheduled_at, id
             LIMIT %s {lock}
         """,
         lock_unleased=f"""
-            SELECT {_claim_columns(words)}
+            SELECT {_claim_columns(dialect)}
             FROM {_TABLE} WHERE {is_free} AND job_id IN ({{}}) {lock}
         """,
     )
 
 
-def _claim_columns(words: _Words) -> str:
-    return f"""id, {words.job_id}, queue_name, priority, executions, counters, {words.size},
-        CASE WHEN {words.size} <= {SMALL_PAYLOAD} THEN payload END, deaths, {words.due}"""
+def _claim_columns(dialect: _Dialect) -> str:
+    return f"""id, {dialect.job_id}, queue_name, priority, executions, counters, {dialect.size},
+        CASE WHEN {dialect.size} <= {SMALL_PAYLOAD} THEN payload END, deaths, {dialect.due}"""
 
 
 def depths_for(vendor: str, queues: int, most: int) -> str:
@@ -111,29 +111,29 @@ def depths_for(vendor: str, queues: int, most: int) -> str:
 
     Its oldest job is among those that were counted, or is likely the first of its last priority.
     """
-    words = _WORDS[vendor]
-    free = f"FROM {words.table} WHERE state = 'queued' AND worker IS NULL AND queue_name = %s"
-    order = f"{words.leading_order} queue_name, priority, scheduled_at"
+    dialect = _DIALECTS[vendor]
+    free = f"FROM {dialect.table} WHERE state = 'queued' AND worker IS NULL AND queue_name = %s"
+    order = f"{dialect.leading_order} queue_name, priority, scheduled_at"
     backwards = f"{order.replace(',', ' DESC,')} DESC"
     last_priority = f"SELECT priority {free} ORDER BY {backwards} LIMIT 1"
-    earliest = words.due.replace("scheduled_at", "MIN(scheduled_at)")
+    earliest = dialect.due.replace("scheduled_at", "MIN(scheduled_at)")
     one = f"""SELECT %s, COUNT(*), {earliest},
-        (SELECT {words.due} {free} AND priority = ({last_priority}) ORDER BY {order} LIMIT 1)
+        (SELECT {dialect.due} {free} AND priority = ({last_priority}) ORDER BY {order} LIMIT 1)
         FROM (SELECT scheduled_at {free} ORDER BY {order} LIMIT {most}) AS stretch
     """
     return " UNION ALL ".join([one] * queues)
 
 
 @cache
-def glance_for(vendor: str, at_queued_too: bool) -> str:
+def pending_work_for(vendor: str, at_queued_too: bool) -> str:
     """Finds a retrying and a scheduled row, each due by a time, an unsent one and a queued one."""
-    words = _WORDS[vendor]
+    dialect = _DIALECTS[vendor]
     due = f"FROM {_TABLE} WHERE state = '{{}}' AND finished_at IS NULL AND scheduled_at <= %s"
     due += " ORDER BY state, finished_at, scheduled_at" if vendor == "postgresql" else ""
-    queued = f"FROM {words.table} WHERE state = 'queued' AND worker {{}}"
+    queued = f"FROM {dialect.table} WHERE state = 'queued' AND worker {{}}"
     queued += " ORDER BY worker" if vendor == "postgresql" else ""
     parts = [due.format("retrying"), due.format("scheduled")]
     parts.append(queued.format(f"< {JobRecord.ELSEWHERE}"))
     if at_queued_too:
         parts.append(queued.format("IS NULL"))
-    return f"{words.prologue} SELECT {', '.join(f'(SELECT id {part} LIMIT 1)' for part in parts)}"
+    return f"{dialect.prologue} SELECT {', '.join(f'(SELECT id {part} LIMIT 1)' for part in parts)}"

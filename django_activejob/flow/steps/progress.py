@@ -58,7 +58,7 @@ class Progress:
                 f"self.step({quoted(name)}, account.fetch), without calling it."
             )
         name = self._begin(name)
-        self._require_a_firm_footing()
+        self._refuse_unsafe_nesting()
         if self._checkpoints.reached(name) is not DONE:
             self._checkpoints.stop_if_asked()
             retry = self._job._requested_retry
@@ -82,7 +82,7 @@ class Progress:
 
     def _loop(self, name: str, walk: paging.Walk, outer: _Item | None) -> Iterator[Any]:
         checkpoints, retry = self._checkpoints, self._job._requested_retry
-        self._require_a_firm_footing()
+        self._refuse_unsafe_nesting()
         if self._item is not outer:
             raise self._error("Two iterate() take turns, as in zip(). Iterate over one list.")
         if (position := checkpoints.reached(name)) is DONE:
@@ -107,7 +107,7 @@ class Progress:
         if self._job._requested_retry is not earlier and not self._checkpoints.is_in_a_handler:
             raise Suspended
 
-    def _require_a_firm_footing(self) -> None:
+    def _refuse_unsafe_nesting(self) -> None:
         """Work counts as done at once, so nothing around it may undo or drop that work later."""
         if asyncio._get_running_loop():
             raise self._error(

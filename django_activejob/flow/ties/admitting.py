@@ -27,8 +27,8 @@ def admit(bounds: Mapping[str, float], moves: Moves) -> None:
         if row and row.state == State.BLOCKED and tie in ties[tie.job_id]:
             moves.change(tie, status=Tie.HOLDING, bound=sizes[tie.key])
             holding = tie._replace(status=Tie.HOLDING)
-            moves.send_on(row, (holding if each == tie else each for each in ties[tie.job_id]))
+            moves.advance(row, (holding if each == tie else each for each in ties[tie.job_id]))
         else:
             moves.reminders[tie.key] = sizes[tie.key]
             passed_over.append(tie.job_id)
-    leaving.mend(passed_over, moves)
+    leaving.reconcile(passed_over, moves)

@@ -40,7 +40,7 @@ class Auditor:
         stale = {job_id for _, job_id, status, state in ties if _is_stale(status, state)}
         if stale:
             with queue_transaction(), deciding.moving() as moves:
-                leaving.mend(list(stale)[:MOST_PARAMETERS], moves)
+                leaving.reconcile(list(stale)[:MOST_PARAMETERS], moves)
         if len(ties) == TIES_PER_AUDIT:
             self._reached = ties[MOST_PARAMETERS - 1 if len(stale) > MOST_PARAMETERS else -1][0]
             return LONGEST_PAUSE

@@ -10,15 +10,15 @@ from django_activejob.flow.ties import leaving
 from django_activejob.flow.ties.moves import Moves
 from django_activejob.flow.twins import NO_DEADLINE
 from django_activejob.models import JobRecord, State, Tie, bulk, tie_queries
-from django_activejob.models.tie_queries import Link, Row
+from django_activejob.models.tie_queries import LockedJob, StoredTie
 from django_activejob.text import one_line
 
 MOST_COMPARED = 100
 
 
 def deduplicate(wanted: Iterable[str], moves: Moves) -> None:
-    newcomers: dict[str, list[Link]] = defaultdict(list)
-    holders: dict[str, Link] = {}
+    newcomers: dict[str, list[StoredTie]] = defaultdict(list)
+    holders: dict[str, StoredTie] = {}
     for tie, state in tie_queries.claimants_of(wanted):
         if tie.status == Tie.WAITING:
             newcomers[tie.key].append(tie)
@@ -30,11 +30,11 @@ def deduplicate(wanted: Iterable[str], moves: Moves) -> None:
 
 class _Decision:
     def __init__(
-        self, newcomers: dict[str, list[Link]], holders: dict[str, Link], moves: Moves
+        self, newcomers: dict[str, list[StoredTie]], holders: dict[str, StoredTie], moves: Moves
     ) -> None:
         self._newcomers, self._holders, self._moves = newcomers, holders, moves
-        self._rows: dict[str, Row] = {}
-        self._ties: dict[str, list[Link]] = defaultdict(list)
+        self._rows: dict[str, LockedJob] = {}
+        self._ties: dict[str, list[StoredTie]] = defaultdict(list)
         self._losers: list[int] = []
 
     def carry_out(self) -> None:
@@ -52,9 +52,9 @@ class _Decision:
             if ready:
                 (self._keep_the_last if key[0] == keys.DEBOUNCE else self._keep_the_first)(ready)
         bulk.delete(JobRecord, self._losers)
-        leaving.mend(passed_over, self._moves)
+        leaving.reconcile(passed_over, self._moves)
 
-    def _keep_the_first(self, ties: Sequence[Link]) -> None:
+    def _keep_the_first(self, ties: Sequence[StoredTie]) -> None:
         key = ties[0].key
         holder = self._holders.get(key)
         if holder and self._changes_its_holder(key) and holder not in self._ties[holder.job_id]:
@@ -65,7 +65,7 @@ class _Decision:
         for tie in ties:
             self._drop(tie, holder)
 
-    def _keep_the_last(self, ties: Sequence[Link]) -> None:
+    def _keep_the_last(self, ties: Sequence[StoredTie]) -> None:
         *earlier, last = ties
         if (holder := self._holders.get(last.key)) and self._is_still(holder, State.SCHEDULED):
             earlier.append(holder)
@@ -76,7 +76,7 @@ class _Decision:
         for tie in earlier:
             self._drop(tie, last)
 
-    def _reschedule(self, last: Link, earlier: Sequence[Link]) -> datetime:
+    def _reschedule(self, last: StoredTie, earlier: Sequence[StoredTie]) -> datetime:
         """The last to commit may not be the last that was enqueued, whose wait is what counts."""
         pks = [self._rows[tie.job_id].pk for tie in (last, *earlier[-MOST_COMPARED:])]
         times = JobRecord.objects.filter(pk__in=pks).values_list(
@@ -93,16 +93,16 @@ class _Decision:
             bulk.assign(JobRecord, pks[:1], {"scheduled_at": due})
         return due
 
-    def _let_through(self, tie: Link, row: Row) -> None:
+    def _let_through(self, tie: StoredTie, row: LockedJob) -> None:
         self._moves.change(tie, status=Tie.HOLDING)
-        self._moves.send_on(row, self._ties[tie.job_id])
+        self._moves.advance(row, self._ties[tie.job_id])
 
-    def _drop(self, loser: Link, winner: Link) -> None:
+    def _drop(self, loser: StoredTie, winner: StoredTie) -> None:
         for tie in self._ties[loser.job_id]:
             if tie.key[0] == keys.BATCH:  # The batch waits for the job that will do the work.
                 self._moves.change(tie, job_id=winner.job_id)
             else:
-                self._moves.cut(tie)
+                self._moves.delete(tie)
         row = self._rows[loser.job_id]
         self._losers.append(row.pk)
         self._moves.dropped.add(row.job_id)
@@ -115,10 +115,10 @@ class _Decision:
             tie.key[0] in keys.BATCH + keys.DEBOUNCE for tie in ties
         )
 
-    def _is_still(self, tie: Link, state: State) -> bool:
+    def _is_still(self, tie: StoredTie, state: State) -> bool:
         return tie in self._ties[tie.job_id] and self._rows[tie.job_id].state == state
 
-    def _lock(self, ties: Iterable[Link]) -> None:
+    def _lock(self, ties: Iterable[StoredTie]) -> None:
         rows = tie_queries.lock_rows([tie.job_id for tie in ties])
         self._rows |= rows
         self._ties |= tie_queries.ties_of(rows)

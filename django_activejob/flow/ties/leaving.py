@@ -8,7 +8,7 @@ from django_activejob.flow import keys
 from django_activejob.flow.ties.entering import tie_for
 from django_activejob.flow.ties.moves import Moves
 from django_activejob.models import JobRecord, ScheduleRecord, State, Tie, bulk, tie_queries
-from django_activejob.models.tie_queries import Link
+from django_activejob.models.tie_queries import StoredTie
 
 # In the marks of a job that was not let start: the keys of its limits, with their sizes.
 LACKING = "lacking"
@@ -49,16 +49,16 @@ def come_back(job_ids: Collection[str], moves: Moves) -> None:
                 moves.change(tie, status=Tie.HOLDING)
                 if tie.key[0] == keys.BATCH:
                     moves.remind(tie)
-        moves.send_on(row._replace(is_early=False), ties[job_id])
+        moves.advance(row._replace(is_early=False), ties[job_id])
 
 
-def mend(job_ids: Collection[str], moves: Moves) -> None:
+def reconcile(job_ids: Collection[str], moves: Moves) -> None:
     """For jobs whose rows may have been deleted or changed by hand."""
     for some in batches(job_ids, lambda job_id: 0, MOST_PARAMETERS):
-        _mend(some, moves)
+        _reconcile(some, moves)
 
 
-def _mend(job_ids: Collection[str], moves: Moves) -> None:
+def _reconcile(job_ids: Collection[str], moves: Moves) -> None:
     moves.write()
     rows = tie_queries.lock_rows(job_ids)
     others = JobRecord.objects.filter(job_id__in=set(job_ids) - rows.keys())
@@ -72,9 +72,9 @@ def _mend(job_ids: Collection[str], moves: Moves) -> None:
                 moves.change(tie, status=Tie.IDLE)
 
 
-def _let_go(tie: Link, ending: Ending, moves: Moves) -> None:
+def _let_go(tie: StoredTie, ending: Ending, moves: Moves) -> None:
     if ending.state in (None, State.FINISHED) or tie.key[0] == keys.DEBOUNCE:
-        moves.cut(tie)
+        moves.delete(tie)
     elif tie.status != Tie.IDLE:  # The job may be retried.
         moves.change(tie, status=Tie.IDLE)
     # In a caller's old snapshot, one that has just been given a slot still looks as if it waits.
@@ -82,7 +82,7 @@ def _let_go(tie: Link, ending: Ending, moves: Moves) -> None:
         moves.remind(tie)
 
 
-def _count_as_ended(tie: Link, ending: Ending, moves: Moves) -> None:
+def _count_as_ended(tie: StoredTie, ending: Ending, moves: Moves) -> None:
     if tie.status in _LIVE:
         moves.change(tie, status=Tie.FAILED if ending.has_failed else Tie.SUCCEEDED)
         if ending.has_failed:
@@ -93,7 +93,7 @@ def _count_as_ended(tie: Link, ending: Ending, moves: Moves) -> None:
 
 
 def _replace_lacking_ties(
-    blocked: Sequence[Ending], ties: dict[str, list[Link]], moves: Moves
+    blocked: Sequence[Ending], ties: dict[str, list[StoredTie]], moves: Moves
 ) -> None:
     """Rails may have enqueued such a job, or code that had no limit or another one."""
     new = []

@@ -7,7 +7,7 @@ from django_activejob.adapters.database import notices
 from django_activejob.flow import keys
 from django_activejob.models import JobRecord, Reminder, State, Tie, bulk
 from django_activejob.models.base import job_connection
-from django_activejob.models.tie_queries import Link, Row
+from django_activejob.models.tie_queries import LockedJob, StoredTie
 
 
 class Moves:
@@ -20,25 +20,25 @@ class Moves:
         self._has_queued = False
         self._ties: dict[tuple[tuple[str, object], ...], list[int]] = defaultdict(list)
         self._rows: dict[State, list[int]] = defaultdict(list)
-        self._cut: list[int] = []
+        self._deleted: list[int] = []
 
-    def change(self, tie: Link, **values: object) -> None:
+    def change(self, tie: StoredTie, **values: object) -> None:
         self._ties[tuple(values.items())].append(tie.pk)
 
-    def cut(self, tie: Link) -> None:
-        self._cut.append(tie.pk)
+    def delete(self, tie: StoredTie) -> None:
+        self._deleted.append(tie.pk)
 
-    def remind(self, tie: Link) -> None:
+    def remind(self, tie: StoredTie) -> None:
         self.reminders[tie.key] = tie.bound
 
-    def send_on(self, row: Row, ties: Iterable[Link]) -> None:
+    def advance(self, row: LockedJob, ties: Iterable[StoredTie]) -> None:
         """To wait for its time, or for the first slot that it lacks, or else to its queue."""
         if row.is_early:
             return self._put(row, State.SCHEDULED)
         lacking = None
         for tie in sorted(ties, key=lambda tie: tie.key):
             if tie.key[0] == keys.DEBOUNCE:  # Its burst is over.
-                self.cut(tie)
+                self.delete(tie)
             elif tie.key[0] in keys.LIMITS and not lacking and tie.status != Tie.HOLDING:
                 lacking = tie
                 self.change(tie, status=Tie.WAITING, priority=row.priority)
@@ -57,12 +57,12 @@ class Moves:
         """All but the reminders, so that a decision in this transaction can follow."""
         for values, pks in self._ties.items():
             bulk.assign(Tie, pks, dict(values))
-        bulk.delete(Tie, self._cut)
+        bulk.delete(Tie, self._deleted)
         for state, pks in self._rows.items():
             bulk.assign(JobRecord, pks, {"state": state})
         self._ties.clear()
         self._rows.clear()
-        self._cut.clear()
+        self._deleted.clear()
 
     def finish(self) -> None:
         self.write()
@@ -74,13 +74,13 @@ class Moves:
         if self._has_queued:
             notices.announce(job_connection())
 
-    def _put(self, row: Row, state: State) -> None:
+    def _put(self, row: LockedJob, state: State) -> None:
         if row.state != state:
             self._rows[state].append(row.pk)
             if state is State.QUEUED:
                 self._note_queued(row)
 
-    def _note_queued(self, row: Row) -> None:
+    def _note_queued(self, row: LockedJob) -> None:
         if stays_in_a_row(adapter_for(row.job_class)):
             self._has_queued = True
         else:

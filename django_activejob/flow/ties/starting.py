@@ -18,7 +18,7 @@ from django_activejob.flow.ties.leaving import LACKING
 from django_activejob.flow.twins import Unique
 from django_activejob.models import Reminder, Tie, bulk, tie_queries
 from django_activejob.models.base import job_connection, job_transaction
-from django_activejob.models.tie_queries import Link
+from django_activejob.models.tie_queries import StoredTie
 from django_activejob.text import in_one_line
 
 # A throttle's slot rests for a share of its period more, since perform is called after the check.
@@ -58,7 +58,7 @@ def _check(job: ApplicationJob) -> bool:
     return True
 
 
-def _is_good(tie: Link, limit: Limit) -> bool:
+def _is_good(tie: StoredTie, limit: Limit) -> bool:
     """One that was given out before a deploy lowered the limit is not."""
     return tie.status == Tie.HOLDING and tie.bound <= limit.size
 
@@ -75,7 +75,7 @@ def _late_key(limit: Limit, job: ApplicationJob) -> str:
 class _Start:
     """A throttled start, which keeps a slot of each throttle taken for that one's period."""
 
-    def __init__(self, spent: Sequence[tuple[Limit, Link]]) -> None:
+    def __init__(self, spent: Sequence[tuple[Limit, StoredTie]]) -> None:
         self._noted_at, now = time.monotonic(), tie_queries.database_time()
         shortest = min(limit.per or 0 for limit, _ in spent)
         self._margin = margin = min(max(shortest * MARGIN, LEAST_MARGIN), MOST_MARGIN)
