@@ -19,6 +19,7 @@ from django_activejob.models import JobRecord
 from django_activejob.text import class_path, shorten
 
 SUPPORTED_VENDORS = ("sqlite", "postgresql", "mysql")
+OLDEST_SQLITE = (3, 24)  # The first with ON CONFLICT DO UPDATE.
 
 
 def _errors_from(attempt: Callable[[], object], id: str, obj: Any = None) -> Iterator[checks.Error]:
@@ -72,6 +73,17 @@ def _check_database() -> Iterator[checks.CheckMessage]:
         yield checks.Error(
             f"The job tables cannot live on {connections[alias].display_name}.",
             hint="Name a SQLite, PostgreSQL, MariaDB or MySQL alias in ACTIVEJOB['DATABASE'].",
+            id="activejob.E004",
+        )
+    elif connections[alias].vendor == "sqlite":
+        yield from _check_sqlite(connections[alias])
+
+
+def _check_sqlite(connection: Any) -> Iterator[checks.Error]:
+    if connection.Database.sqlite_version_info < OLDEST_SQLITE:
+        yield checks.Error(
+            f"The job tables cannot live on SQLite {connection.Database.sqlite_version}.",
+            hint="Use a Python with SQLite 3.24 or later, or another database.",
             id="activejob.E004",
         )
 

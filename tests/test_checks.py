@@ -1,8 +1,5 @@
-import io
-
 import pytest
 from django.core import checks
-from django.core.management import call_command
 from django.db import connection
 
 from tests.sample.jobs import Noop
@@ -62,12 +59,18 @@ def test_what_an_adapter_cannot_do_is_reported(project, tmp_path, chosen, attrib
     assert check.wait() == expected.startswith("E") and expected in check.output
 
 
-def test_the_migration_matches_the_models(project):
-    out = io.StringIO()
+def test_the_migration_matches_the_models_under_any_default_auto_field(project):
+    settings = {"DEFAULT_AUTO_FIELD": "django.db.models.SmallAutoField"}
 
-    call_command("makemigrations", "activejob", check=True, dry_run=True, stdout=out)
+    command = project.manage("makemigrations", "activejob", "--check", "--dry-run", settings=settings)
 
-    assert "No changes" in out.getvalue()
+    assert "No changes" in command.succeed()
+
+
+def test_an_sqlite_that_is_too_old_is_refused(project, monkeypatch):
+    monkeypatch.setattr(connection.Database, "sqlite_version_info", (3, 22, 0))
+
+    assert [error.id for error in checks.run_checks(tags=["activejob"])] == ["activejob.E004"]
 
 
 @pytest.mark.parametrize(

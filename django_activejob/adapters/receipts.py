@@ -97,12 +97,14 @@ def _for_a_run(outcome: Outcome) -> Receipt:
     }
     if outcome.state is State.RETRYING:
         changes.update(_for_next_run(job), scheduled_at=outcome.retry_at)
-        used, allowed = outcome.attempts
-        changes.update(attempts_used=used, attempts_allowed=allowed and min(allowed, 2**31 - 1))
+        used, allowed = (count and min(count, 2**31 - 1) for count in outcome.attempts)
+        changes.update(attempts_used=used, attempts_allowed=allowed)
     else:
         changes["finished_at"] = clock.now()
     if outcome.state is State.FINISHED:
         changes.update(encoded_result=_encoded_result(outcome), process=process_name())
+        if job._forgets_arguments:
+            changes["payload"] = wire.dumps({**payloads.of(job), "arguments": []})
         return Receipt(changes)
     if outcome.error is None:
         return Receipt(changes)

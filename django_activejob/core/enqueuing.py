@@ -114,7 +114,7 @@ def _check(jobs: Jobs) -> tuple[dict[type, Any], bool]:
 def _checked_adapter(job: "ApplicationJob") -> Any:
     if isinstance(job, type) or not hasattr(job, "_callbacks"):
         raise EnqueueError(
-            f"perform_all_later() takes job instances, such as SendReceipt(order), "
+            f"perform_all_later() takes job instances, such as SendReceipt(order).set(wait=5), "
             f"but got {'a class' if isinstance(job, type) else f'a {type(job).__name__}'}."
         )
     cls: Any = type(job)

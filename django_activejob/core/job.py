@@ -141,10 +141,10 @@ class ApplicationJob:
         unconfigured: Any = ConfiguredJob(cls, Options())
         return unconfigured.set(*misplaced, **options)
 
-    def _configure_instance(self, /, **options: Any) -> Any:
+    def _configure_instance(self: Any, /, *misplaced: Any, **options: Any) -> Any:
         """Change this job's options, and return it."""
-        if self._is_under_way:
-            return type(self).set(**options)
+        if self._is_under_way or misplaced:
+            return type(self).set(*misplaced, **options)
         Options.parse(f"{self.job_name}.set()", options).apply_to(self)
         return self
 

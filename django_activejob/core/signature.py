@@ -12,6 +12,8 @@ from django_activejob.text import class_path, did_you_mean
 if TYPE_CHECKING:
     from django_activejob.core.job import ApplicationJob
 
+_RAILS_NAMES = {"queue_as": "queue_name", "queue_with_priority": "priority"}
+
 
 def check_arguments(job: "ApplicationJob") -> None:
     check_call(type(job), len(job.args), tuple(job.kwargs))
@@ -98,6 +100,9 @@ def check_class(cls: type["ApplicationJob"]) -> None:
             f"{cls.job_name}.__init__ gets the arguments in the caller, and none in a worker. "
             "Let it take (*args, **kwargs), and pass them on to super().__init__()."
         )
+    for theirs, ours in _RAILS_NAMES.items():
+        if hasattr(cls, theirs):
+            raise EnqueueError(f"{cls.job_name}.{theirs} has no effect. Name it {ours}.")
     if cls.timeout is not None:
         checked(cls.job_name, "timeout", to_positive_timedelta, cls.timeout)
 

@@ -184,6 +184,7 @@ def test_other_libraries_names_point_to_perform_later(owner, name):
         ({"perform": lambda: None}, "needs self"),
         ({"perform": Noop.perform, "serialize": lambda self, order: 1}, "Rename it"),
         ({"perform": Noop.perform, "__init__": lambda *args: None}, "must call super"),
+        ({"perform": Noop.perform, "queue_as": "low"}, "no effect. Name it queue_name"),
     ],
 )
 def test_a_class_that_cannot_run_is_refused(adapter, body, message):
@@ -236,7 +237,7 @@ def test_a_running_job_enqueues_another_of_its_class_through_self(adapter):
 
 @pytest.mark.parametrize(
     "call, message",
-    [(lambda: Noop.set(10), "only named options"), (lambda: Noop.enqueue(5), "call perform_later")],
+    [(lambda: Noop.set(10), "only named options"), (lambda: Noop().set({"wait": 1}), "only named options"), (lambda: Noop.enqueue(5), "call perform_later")],
 )
 def test_a_misplaced_argument_is_explained(call, message):
     with pytest.raises(ActiveJobError, match=message):

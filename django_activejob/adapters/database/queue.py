@@ -67,7 +67,7 @@ class DatabaseQueue:
         outcome = delivery.run_unless(verdict, job, partial(self._store_one, claim), runner)
         if outcome is None:
             return None
-        if delivery.is_plain_finish(outcome):
+        if delivery.is_plain_finish(outcome) and not job._forgets_arguments:
             return claim, None
         receipt = receipt_for(outcome)
         if outcome.state is State.BLOCKED and claim.deaths is not None:

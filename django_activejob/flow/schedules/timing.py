@@ -13,6 +13,7 @@ from django_activejob.text import did_you_mean, quoted
 
 SHORTEST_INTERVAL = timedelta(seconds=1)
 
+_OTHER_FORMS = " Write '0 9 * * *', say. For seconds give every=, and for a zone time_zone=."
 _ALIASES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -79,7 +80,7 @@ def checked_expression(value: object) -> str:
     if len(parts := text.split()) != len(_FIELDS):
         raise ValueError(
             f"{quoted(value)} must have five fields: {', '.join(_FIELDS)}."
-            + (did_you_mean(text, _ALIASES) or " For seconds, give every= instead.")
+            + (did_you_mean(text, _ALIASES) or _OTHER_FORMS)
         )
     parts[-1] = re.sub(r"(?<=[^0n]-)sun\b", "7", parts[-1])  # As in sat-sun.
     for field, part, (name, allowed) in zip(Field, parts, _FIELDS.items()):
