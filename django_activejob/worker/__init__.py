@@ -1,1 +1,1 @@
-"""``runjobs``: a supervisor, and processes in which a clerk feeds jobs to runners."""
+"""``runjobs``: a ``supervisor``, each ``process`` that it starts, and here what both use."""

@@ -6,7 +6,7 @@ class Periods:
     def __init__(self) -> None:
         self.lost_after = lost_after = min(conf.get("WORKER_LOST_AFTER").total_seconds(), 10**6)
         self.beat = lost_after / 6
-        self.roll_call = min(lost_after / 15, 2)
+        self.recovery_check = min(lost_after / 15, 2)
         # How long after a beat began its processes may start jobs.
         self.lease = lost_after * 2 / 3
         # A longer gap between two beats means that the database was out of reach.

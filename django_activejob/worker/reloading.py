@@ -17,7 +17,7 @@ from django.utils import autoreload
 
 from django_activejob.core.events import logger
 from django_activejob.text import one_line
-from django_activejob.worker.launch import STOP_SIGNALS
+from django_activejob.worker.process.launch import STOP_SIGNALS
 
 LOOK_EVERY = 0.5
 # Taken out of the environment, so that no program which a job starts thinks that it is meant.

@@ -16,7 +16,7 @@ from django_activejob.adapters.dispatcher import Dispatcher
 from django_activejob.core import clock
 from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord
-from django_activejob.worker import housekeeping
+from django_activejob.worker.supervisor import pruning
 from tests.sample.jobs import Noop, Note, RaiseTwice
 from tests.support import ledger
 from tests.support.project import make_due, record_of, states
@@ -219,7 +219,7 @@ def test_a_pass_of_housekeeping_costs_sqlite_no_more_behind_a_larger_backlog(pro
         return rows_read_by(one_pass)
 
     def one_pass():
-        assert housekeeping.Pruner().prune() and Dispatcher().dispatch()
+        assert pruning.Pruner().prune() and Dispatcher().dispatch()
         assert Backend(["*"]).count_suspects() == 0
 
     long_ago = clock.now() - timedelta(days=2)

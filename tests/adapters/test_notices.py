@@ -8,7 +8,7 @@ from django_activejob import operations
 from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.dispatcher import Dispatcher
 from django_activejob.models import JobRecord
-from django_activejob.worker.buzzer import Buzzer
+from django_activejob.worker.process.wakeup import Wakeup
 from tests.sample.jobs import Noop, Note
 from tests.support import ledger
 from tests.support.project import make_due, worker_pids
@@ -18,17 +18,17 @@ LAST_STATEMENTS = "SELECT query FROM pg_stat_activity WHERE state = 'idle in tra
 
 
 class IdleProcess:
-    """What a clerk does with its queue."""
+    """What a poller does with its queue."""
 
     def __init__(self, *queues, worker=1):
-        self.queue, self._buzzer = Backend(queues).queue_of(worker), Buzzer()
+        self.queue, self._wakeup = Backend(queues).queue_of(worker), Wakeup()
         self.settle()
 
     def settle(self):
         wait_until(lambda: not self.queue.fetch(1) and not self.is_woken(within=0.05))
 
     def is_woken(self, within=30):
-        return self.queue.wait(within, self._buzzer.wait, wants_jobs=True)
+        return self.queue.wait(within, self._wakeup.wait, wants_jobs=True)
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.server)])

@@ -15,7 +15,7 @@ from django_activejob.core.outcome import Outcome, State
 from django_activejob.models import JobRecord, RunCount
 from django_activejob.models.windows import fetch
 from django_activejob.operations import browsing, queues
-from django_activejob.worker.housekeeping import Pruner
+from django_activejob.worker.supervisor.pruning import Pruner
 from tests.sample.jobs import Noop
 from tests.support.admin import FAILURES, LIST, OVERVIEW, confirm, listed, superuser, text
 from tests.support.project import states

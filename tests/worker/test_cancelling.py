@@ -17,7 +17,7 @@ from django_activejob import (
     retry_on,
 )
 from django_activejob.models import Instruction, JobRecord
-from django_activejob.worker.child import TIMEOUT_GRACE
+from django_activejob.worker.supervisor.child import TIMEOUT_GRACE
 from tests.sample.jobs import Hold, Note
 from tests.sample.models import Order
 from tests.support import ledger

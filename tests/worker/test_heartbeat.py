@@ -6,7 +6,7 @@ from django.utils import timezone
 from django_activejob import ApplicationJob, operations, perform_all_later
 from django_activejob.models import JobRecord, WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
-from django_activejob.worker import clerk
+from django_activejob.worker.process import poller
 from tests.sample.jobs import Hold, Noop, Note
 from tests.sample.unruly import HoldsTheGIL, HoldsTheLock
 from tests.support import ledger
@@ -30,7 +30,7 @@ class FailsLate(ApplicationJob):
 
 class MakesItsProcessKeepClaims(ApplicationJob):
     def perform(self):
-        clerk.UNSTARTED_FOR_AT_MOST = 3600
+        poller.UNSTARTED_FOR_AT_MOST = 3600
 
 
 def start_holding(project, *names, **options):

@@ -10,9 +10,9 @@ from django_activejob.management.parsing import number
 from django_activejob.management.tables import require_job_tables
 from django_activejob.models.base import job_connection
 from django_activejob.worker import reloading
-from django_activejob.worker.console import print_job_log
-from django_activejob.worker.plan import MOST_PROCESSES_BY_DEFAULT, Plan, default_processes
-from django_activejob.worker.supervisor import CannotStart, Supervisor
+from django_activejob.worker.logs import print_job_log
+from django_activejob.worker.options import MOST_PROCESSES_BY_DEFAULT, Options, default_processes
+from django_activejob.worker.supervisor.supervisor import CannotStart, Supervisor
 
 
 class Command(BaseCommand):
@@ -63,7 +63,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["dispatch_only"] and options["queues"] is not None:
             raise CommandError("--dispatch-only dispatches for all queues. Leave out --queues.")
-        plan = Plan(
+        chosen = Options(
             queues=() if options["dispatch_only"] else self._queues(options["queues"]),
             processes=options["processes"],
             threads=options["threads"],
@@ -72,27 +72,27 @@ class Command(BaseCommand):
             max_memory=options["max_memory"],
             verbosity=options["verbosity"],
         )
-        if plan.max_memory and os.name != "posix":
+        if chosen.max_memory and os.name != "posix":
             raise CommandError("--max-memory works only on Linux, macOS and their kin.")
-        if options["reload"] and plan.burst:
+        if options["reload"] and chosen.burst:
             raise CommandError("--reload never exits, and --burst does. Give one of them.")
-        print_job_log(plan.verbosity)
+        print_job_log(chosen.verbosity)
         if options["reload"] and not reloading.is_under_reloader():
             reloading.Reloader().run()
             return
         try:
-            self._serve(plan, skip_checks=options.get("skip_checks", False))
+            self._serve(chosen, skip_checks=options.get("skip_checks", False))
         except (CannotStart, ImproperlyConfigured) as error:
             raise CommandError(error) from None
 
-    def _serve(self, plan: Plan, skip_checks: bool) -> None:
+    def _serve(self, options: Options, skip_checks: bool) -> None:
         connection = job_connection()
         if connection.vendor == "sqlite" and connection.is_in_memory_db():
             raise CommandError("Worker processes cannot share an in-memory database. Use a file.")
         require_job_tables()
         if not skip_checks:
             self.check(tags=[Tags.database], databases=[connection.alias])
-        Supervisor(plan).run()
+        Supervisor(options).run()
 
     def _queues(self, text: str | None) -> tuple[str, ...]:
         if text is None:

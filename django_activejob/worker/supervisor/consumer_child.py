@@ -8,20 +8,20 @@ from typing import Sequence
 from django_activejob.adapters import dispatching
 from django_activejob.adapters.backend import Backend
 from django_activejob.processes import kill_descendants
-from django_activejob.worker.child import Child
-from django_activejob.worker.plan import Plan
+from django_activejob.worker.options import Options
+from django_activejob.worker.supervisor.child import Child
 
 # How long it has to give its jobs back to the broker, once the processes that ran them are killed.
 GIVING_BACK_MAY_TAKE = 5
 
 
-class Consumer(Child):
-    def __init__(self, plan: Plan, queues: frozenset[str]) -> None:
+class ConsumerChild(Child):
+    def __init__(self, options: Options, queues: frozenset[str]) -> None:
         self.consumed_queues = queues
         self._cut_short_at = math.inf
         self._its_end, self._pipe = Pipe(duplex=False)
-        super().__init__(plan, consumed_queues=queues, more_queues=self._its_end)
-        self.threads = plan.processes * plan.threads
+        super().__init__(options, consumed_queues=queues, more_queues=self._its_end)
+        self.threads = options.processes * options.threads
 
     def serve(self, queues: frozenset[str]) -> None:
         """A few at a time, and only once it has read the last, so that this never blocks."""
@@ -44,16 +44,16 @@ class Consumer(Child):
 class ConsumerPlace:
     """It is empty if the project's adapters need no such worker."""
 
-    def __init__(self, plan: Plan, backend: Backend) -> None:
+    def __init__(self, options: Options, backend: Backend) -> None:
         self.is_given_up = self.expects_more = False  # In a burst.
-        self._plan, self._backend = plan, backend
+        self._options, self._backend = options, backend
         self._queues: frozenset[str] = frozenset()
 
     def look(self) -> None:
         """Find the queues that are to be served, which grow as jobs are sent to new ones."""
         if self._backend.consumer:
             self._queues = self._backend.consumer.queues(self._backend.patterns)
-            self.expects_more = self._plan.burst and dispatching.catch_up()
+            self.expects_more = self._options.burst and dispatching.catch_up()
 
     def is_in_use(self, children: Sequence[Child]) -> bool:
         return any(each.consumed_queues for each in children) or self.is_vacant(children)
@@ -62,10 +62,10 @@ class ConsumerPlace:
         is_filled = any(each.consumed_queues and not each.is_retired for each in children)
         return bool(self._queues) and not (is_filled or self.is_given_up)
 
-    def fill(self) -> Consumer:
-        return Consumer(self._plan, self._queues)
+    def fill(self) -> ConsumerChild:
+        return ConsumerChild(self._options, self._queues)
 
-    def brief(self, children: Sequence[Child]) -> None:
+    def update_queues(self, children: Sequence[Child]) -> None:
         for child in children:
-            if isinstance(child, Consumer):
+            if isinstance(child, ConsumerChild):
                 child.serve(self._queues)

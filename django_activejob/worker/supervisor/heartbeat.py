@@ -1,4 +1,4 @@
-"""Vouch for this supervisor's processes."""
+"""Write that this supervisor's processes are alive, and then renew their leases."""
 import socket
 import time
 from typing import Callable, Sequence
@@ -7,14 +7,14 @@ from django.db.models import Case, F, When
 
 from django_activejob.models import WorkerRecord
 from django_activejob.models.worker_record import DatabaseClock
-from django_activejob.worker.child import Child
+from django_activejob.worker.options import Options
 from django_activejob.worker.periods import Periods
-from django_activejob.worker.plan import Plan
+from django_activejob.worker.supervisor.child import Child
 
 
 class Heartbeat:
-    def __init__(self, plan: Plan, children: Callable[[], Sequence[Child]]) -> None:
-        self._plan, self._children = plan, children
+    def __init__(self, options: Options, children: Callable[[], Sequence[Child]]) -> None:
+        self._options, self._children = options, children
         self._periods = Periods()
         self._confirmed_at = time.monotonic()  # When the last beat that got through began.
         self._may_judge_from = 0.0
@@ -34,7 +34,7 @@ class Heartbeat:
         self._write(children)
         for child in children:
             if not child.is_lost:
-                child.desk.lease_until = began + self._periods.lease
+                child.shared.lease_until = began + self._periods.lease
         if self.is_late:  # What kept this supervisor from the database may have kept all from it.
             waiting = self._periods.lost_after + self._periods.reconnecting
             self._may_judge_from = time.monotonic() + waiting
@@ -43,8 +43,8 @@ class Heartbeat:
 
     def _write(self, children: Sequence[Child]) -> None:
         for child in children:
-            if not child.is_enlisted:
-                self._enlist(child)
+            if not child.is_registered:
+                self._register(child)
         own = WorkerRecord.objects.filter(pk__in=[child.worker_id for child in children])
         fetching = [child.worker_id for child in children if self._is_fetching(child)]
         is_fetching = Case(When(pk__in=fetching, then=True), default=False)
@@ -55,14 +55,14 @@ class Heartbeat:
             remaining = set(own.values_list("pk", flat=True))
             for child in children:
                 if child.worker_id not in remaining:
-                    child.is_lost, child.desk.lease_until = True, 0
+                    child.is_lost, child.shared.lease_until = True, 0
 
-    def _enlist(self, child: Child) -> None:
+    def _register(self, child: Child) -> None:
         record = WorkerRecord(
             pk=child.worker_id,
             hostname=socket.gethostname(),
             pid=child.process.pid,
-            queues=",".join(self._plan.queues),
+            queues=",".join(self._options.queues),
             threads=child.threads,
             started_at=child.started_at,
             heartbeat=DatabaseClock(),
@@ -70,8 +70,8 @@ class Heartbeat:
         )
         # The answer to an earlier try may have been lost.
         WorkerRecord.objects.bulk_create([record], ignore_conflicts=True)
-        child.is_enlisted = True
+        child.is_registered = True
 
     def _is_fetching(self, child: Child) -> bool:
-        desk = child.desk
-        return not desk.is_stopping and time.monotonic() - desk.turned_at < self._periods.outage
+        shared = child.shared
+        return not shared.is_stopping and time.monotonic() - shared.polled_at < self._periods.outage

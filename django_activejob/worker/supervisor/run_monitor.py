@@ -11,7 +11,7 @@ from django_activejob.adapters.runs import Run, RunReporter
 from django_activejob.models import sqlite
 from django_activejob.models.base import job_connection
 from django_activejob.processes import process_name
-from django_activejob.worker.child import Child
+from django_activejob.worker.supervisor.child import Child
 
 READ_EVERY = 1.0
 
@@ -22,7 +22,7 @@ class _Start(NamedTuple):
     began: float
 
 
-class Overseer:
+class RunMonitor:
     def __init__(self, backend: Backend, children: Callable[[], Sequence[Child]]) -> None:
         self._backend, self._children = backend, children
         self._runs: dict[_Start, Run] = {}
@@ -34,9 +34,9 @@ class Overseer:
         standing = instructions.read()
         self._has_cancellations = bool(standing.cancelled)
         for child in self._children():
-            child.desk.pauses_mark = instructions.mark_of(standing.paused)
+            child.shared.pauses_mark = instructions.mark_of(standing.paused)
 
-    def look_in(self) -> None:
+    def check_runs(self) -> None:
         self._runs = {start: run for c in self._children() for start, run in self._runs_of(c)}
         if self._has_cancellations:
             # Read after the runs, so that none is stopped which a person has retried since.

@@ -1,4 +1,4 @@
-"""The supervisor's chores in the brokers that its own processes fetch from."""
+"""Show this ``runjobs`` to the tools of the brokers that it fetches from, and do their upkeep."""
 import os
 import secrets
 import socket
@@ -10,31 +10,31 @@ from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.roster import GO_QUIET, STOP, Roster
 from django_activejob.core.events import logger
 from django_activejob.errors import BrokerUnavailable
-from django_activejob.worker.child import Child
-from django_activejob.worker.plan import Plan
-from django_activejob.worker.routines import Chore
+from django_activejob.worker.chores import Chore
+from django_activejob.worker.options import Options
+from django_activejob.worker.supervisor.child import Child
 
 PROMOTE_EVERY, SHOW_EVERY, TIDY_EVERY = 0.5, 2, 2
 
 
-class Liaison:
-    def __init__(self, plan: Plan, backend: Backend, children: Callable[[], Sequence[Child]]):
+class BrokerUpkeep:
+    def __init__(self, options: Options, backend: Backend, children: Callable[[], Sequence[Child]]):
         self.is_quiet = self.was_told_to_stop = False
         self.chores = [
             Chore(lambda: self._for_each(self._show), SHOW_EVERY),
             Chore(lambda: self._for_each(lambda broker: broker.promote()), PROMOTE_EVERY),
             Chore(lambda: self._for_each(lambda broker: broker.tidy()), TIDY_EVERY),
         ]
-        self._plan, self._backend, self._children = plan, backend, children
+        self._options, self._backend, self._children = options, backend, children
         self._identity = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(6)}"
         self._started_at = time.time()
-        self._met: set[Any] = set()
+        self._checked: set[Any] = set()
         self._has_left = False
 
     def leave(self) -> None:
         self._has_left = True
-        if self._plan.queues:
-            self._for_each(lambda broker: broker in self._met and broker.leave(self._roster()))
+        if self._options.queues:
+            self._for_each(lambda broker: broker in self._checked and broker.leave(self._roster()))
 
     def _for_each(self, chore: Callable[[Any], object]) -> bool:
         has_more = False
@@ -44,10 +44,10 @@ class Liaison:
         return has_more
 
     def _show(self, broker: Any) -> None:
-        if broker not in self._met:
+        if broker not in self._checked:
             broker.server.warn_if_it_evicts()
-            self._met.add(broker)
-        order = broker.show(self._roster()) if self._plan.queues and not self._has_left else None
+            self._checked.add(broker)
+        order = broker.show(self._roster()) if self._options.queues and not self._has_left else None
         if order:
             logger.warning("Told to %s, through %s.", order, broker)
         self.is_quiet |= order == GO_QUIET
@@ -59,7 +59,7 @@ class Liaison:
             self._identity,
             self._backend.patterns,
             self._started_at,
-            concurrency=self._plan.processes * self._plan.threads,
+            concurrency=self._options.processes * self._options.threads,
             running={child.worker_id: child.running() for child in children},
             is_quiet=self.is_quiet or bool(children) and all(c.is_retired for c in children),
         )

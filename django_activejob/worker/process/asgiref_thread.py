@@ -7,7 +7,7 @@ from asgiref.sync import SyncToAsync
 from django_activejob.adapters.connections import ThreadConnections
 
 
-class SharedThread:
+class AsgirefThread:
     def __init__(self, make_connections: Callable[[], ThreadConnections]) -> None:
         self._make_connections = make_connections
         self._connections: ThreadConnections | None = None

@@ -9,7 +9,7 @@ TROUBLE_BYTES = 400
 RECENT_JOBS = 2048  # More than a process can hold.
 
 
-class Desk(Structure):
+class SharedState(Structure):
     _fields_ = [
         # From the supervisor.
         ("lease_until", c_double),  # Nobody can take the process for dead before then.
@@ -23,15 +23,15 @@ class Desk(Structure):
         # From the process.
         ("held", c_int64),  # Claims whose results are not stored yet.
         ("recent", c_int64 * RECENT_JOBS),  # The tickets of the jobs that it has run last.
-        ("turned_at", c_double),  # When its clerk last got through a turn.
+        ("polled_at", c_double),  # When its poller last got through a poll.
         ("pulse_at", c_double),  # When it last ran Python code, to within a moment.
-        ("trouble", c_char * TROUBLE_BYTES),  # Why its clerk cannot use the queue.
+        ("trouble", c_char * TROUBLE_BYTES),  # Why its poller cannot use the queue.
         ("outgrew", c_int64),  # Its megabytes, once they are past --max-memory.
         ("is_done", c_bool),
     ]
 
 
-class Seat(Structure):
+class RunnerSlot(Structure):
     """What one runner is doing."""
 
     _fields_ = [

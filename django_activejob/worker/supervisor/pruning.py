@@ -1,4 +1,4 @@
-"""The supervisor's chores in the job table."""
+"""Delete old jobs, counts and reports."""
 from functools import reduce
 from operator import or_
 

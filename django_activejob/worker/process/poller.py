@@ -7,8 +7,8 @@ from typing import Any, Protocol, Sequence
 
 from django_activejob.adapters.backend import Claim, Queue
 from django_activejob.batching import MOST_PARAMETERS
-from django_activejob.worker.buzzer import Buzzer
 from django_activejob.worker.outages import Outage
+from django_activejob.worker.process.wakeup import Wakeup
 
 # A batch is sized to take a little less time than what has ended may wait to be stored.
 BATCH_SECONDS, STORE_AT_LEAST_EVERY = 0.035, 0.045
@@ -22,8 +22,8 @@ RECONCILE_EVERY = 5.0
 _Return = tuple[Claim, Any, float | None]
 
 
-class Shift(Protocol):
-    """The process that a clerk works in."""
+class Process(Protocol):
+    """The process that a poller works in."""
 
     def is_stopping(self) -> bool:
         ...
@@ -40,40 +40,40 @@ class Shift(Protocol):
     def report_held(self, count: int) -> None:
         ...
 
-    def report_turn(self, has_failed: bool, trouble: str) -> None:
+    def report_poll(self, has_failed: bool, trouble: str) -> None:
         ...
 
 
-class Clerk:
+class Poller:
     """Claims jobs in batches for the runners, and stores their results in batches."""
 
-    def __init__(self, queue: Queue, threads: int, shift: Shift) -> None:
-        self._queue, self._threads, self._shift = queue, threads, shift
-        # Shared with the runners. None in the first tells a runner to go home.
+    def __init__(self, queue: Queue, threads: int, process: Process) -> None:
+        self._queue, self._threads, self._process = queue, threads, process
+        # Shared with the runners. None in the first tells a runner to end.
         self._unstarted: SimpleQueue[Any] = SimpleQueue()
-        self._handed_in: list[_Return] = []
-        self._buzzer = Buzzer()
+        self._returned: list[_Return] = []
+        self._wakeup = Wakeup()
 
         # Claims whose results are not stored yet, by id(), oldest first, and when each came.
         self._held: dict[int, tuple[Claim, float]] = {}
         self._release_at = time.monotonic() + RECONCILE_EVERY
         self._spare = 0  # How many to claim beyond one for each idle runner.
         self._low_water = 0  # With fewer unstarted than this, it claims, so that no runner waits.
-        self._poll = SHORTEST_POLL
+        self._interval = SHORTEST_POLL
 
     # For the runners.
 
     def next_claim(self) -> tuple[Claim, float] | None:
         """Blocks until there is one, and tells when it was asked for. None means no more."""
         if self._unstarted.qsize() <= self._low_water:
-            self._buzzer.ring()
+            self._wakeup.set()
         return self._unstarted.get()
 
-    def hand_back(self, claim: Claim) -> None:
-        self._handed_in.append((claim, None, None))
+    def give_back(self, claim: Claim) -> None:
+        self._returned.append((claim, None, None))
 
-    def hand_in(self, claim: Claim, result: Any, seconds: float) -> None:
-        self._handed_in.append((claim, result, seconds))
+    def note_result(self, claim: Claim, result: Any, seconds: float) -> None:
+        self._returned.append((claim, result, seconds))
 
     # For its own thread.
 
@@ -82,13 +82,13 @@ class Clerk:
         try:
             while True:
                 with outage:
-                    if self._take_a_turn():
+                    if self._poll_once():
                         return
-                self._shift.report_turn(outage.is_on, outage.trouble)
+                self._process.report_poll(outage.is_on, outage.trouble)
                 if outage.is_on:
                     self._release_at = 0  # The answer to a claim may have been lost.
                     time.sleep(outage.retry_after)
-                    self._queue.wait(0, self._buzzer.wait, wants_jobs=False)  # Reads any notices.
+                    self._queue.wait(0, self._wakeup.wait, wants_jobs=False)  # Reads any notices.
                 else:
                     self._wait()
         finally:
@@ -99,11 +99,11 @@ class Clerk:
     @property
     def _idle_runners(self) -> int:
         """Negative while there are more claims than runners."""
-        return self._threads - (len(self._held) - len(self._handed_in))
+        return self._threads - (len(self._held) - len(self._returned))
 
-    def _take_a_turn(self) -> bool:
+    def _poll_once(self) -> bool:
         """True once there is nothing more to do."""
-        is_stopping = self._shift.is_stopping()
+        is_stopping = self._process.is_stopping()
         if is_stopping or self._longest_wait() > UNSTARTED_FOR_AT_MOST:
             self._take_back_unstarted()
         self._store_results()
@@ -114,11 +114,11 @@ class Clerk:
             return True
         self._release_if_due()
         # Asked before the claim, since whatever ends later may leave more to do.
-        may_leave = is_stored and not self._held and self._shift.may_leave()
+        may_leave = is_stored and not self._held and self._process.may_leave()
         is_last_look = may_leave and not self._queue.catch_up()
         now = time.monotonic()
-        may_claim = self._is_short_of_jobs and self._shift.may_start(now)
-        self._share_out(self._claim() if may_claim else [], asked_at=now)
+        may_claim = self._is_short_of_jobs and self._process.may_start(now)
+        self._offer_to_runners(self._claim() if may_claim else [], asked_at=now)
         return is_last_look and may_claim and not self._held
 
     @property
@@ -128,7 +128,7 @@ class Clerk:
     def _claim(self) -> Sequence[Claim]:
         idle = self._idle_runners
         limit = min(max(idle, 0) + self._spare, min(idle, 0) + LARGEST_BATCH)
-        claims = self._shift.fetch(limit)
+        claims = self._process.fetch(limit)
         # A queue that has run dry is not asked again at each start.
         self._low_water = min(self._spare // 2, self._threads - 1) if len(claims) == limit else 0
         return claims
@@ -146,14 +146,14 @@ class Clerk:
             self._release_at = time.monotonic() + (RECONCILE_EVERY if is_done else LONGEST_POLL)
 
     def _store_results(self) -> None:
-        """They stay on the pile until they are stored, so an outage loses none."""
-        returns = self._handed_in[:]
+        """They stay in the list until they are stored, so an outage loses none."""
+        returns = self._returned[:]
         if durations := [seconds for _, _, seconds in returns if seconds is not None]:
             self._queue.acknowledge([(claim[0], result) for claim, result, _ in returns if result])
             self._size_next_batch(durations)
         if len(durations) < len(returns):
             self._release_at = 0
-        del self._handed_in[: len(returns)]
+        del self._returned[: len(returns)]
         for claim, _, _ in returns:
             del self._held[id(claim)]
 
@@ -163,16 +163,16 @@ class Clerk:
         fitting = int(BATCH_SECONDS / typical * self._threads)
         self._spare = min(fitting, LARGEST_BATCH, max(self._spare, 2 * len(durations)))
 
-    def _share_out(self, claims: Sequence[Claim], asked_at: float) -> None:
-        self._shift.report_held(len(self._held) + len(claims))
+    def _offer_to_runners(self, claims: Sequence[Claim], asked_at: float) -> None:
+        self._process.report_held(len(self._held) + len(claims))
         now = time.monotonic()
         for claim in claims:
             self._held[id(claim)] = claim, now
             self._unstarted.put((claim, asked_at))
         if claims:
-            self._poll = SHORTEST_POLL
+            self._interval = SHORTEST_POLL
         elif self._idle_runners > 0:
-            self._spare, self._poll = 0, min(self._poll * 2, LONGEST_POLL)
+            self._spare, self._interval = 0, min(self._interval * 2, LONGEST_POLL)
 
     def _take_back_unstarted(self) -> None:
         with suppress(Empty):
@@ -181,10 +181,10 @@ class Clerk:
                 self._release_at, self._spare = 0, 0
 
     def _wait(self) -> None:
-        """A runner with nothing to take rings. One with a pile does not, so look in on it."""
-        if self._handed_in or not self._unstarted.empty():
+        """A runner with nothing to take wakes this thread. One with more to take does not."""
+        if self._returned or not self._unstarted.empty():
             timeout = STORE_AT_LEAST_EVERY
         else:
-            timeout = self._poll if self._idle_runners > 0 else LONGEST_POLL
-        if self._queue.wait(timeout, self._buzzer.wait, wants_jobs=self._idle_runners > 0):
-            self._poll = SHORTEST_POLL
+            timeout = self._interval if self._idle_runners > 0 else LONGEST_POLL
+        if self._queue.wait(timeout, self._wakeup.wait, wants_jobs=self._idle_runners > 0):
+            self._interval = SHORTEST_POLL

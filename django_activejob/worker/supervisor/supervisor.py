@@ -13,12 +13,12 @@ from django.core.cache import close_caches
 from django_activejob.adapters.backend import Backend
 from django_activejob.core.events import logger
 from django_activejob.errors import ActiveJobError
-from django_activejob.worker import launch
-from django_activejob.worker.child import Child
+from django_activejob.worker.options import Options
 from django_activejob.worker.outages import OutageLog
-from django_activejob.worker.plan import Plan
+from django_activejob.worker.process import launch
 from django_activejob.worker.reloading import has_lost_its_reloader
-from django_activejob.worker.staff import Staff
+from django_activejob.worker.supervisor.child import Child
+from django_activejob.worker.supervisor.threads import BackgroundThreads
 
 MOST_EXTRA_PROCESSES = 4
 # A process that dies with no job would otherwise be replaced as fast as the host can fork.
@@ -32,14 +32,14 @@ class CannotStart(ActiveJobError):
 
 
 class Supervisor:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, options: Options) -> None:
+        self._options = options
         self._children: tuple[Child, ...] = ()  # Replaced, not changed: other threads read it.
-        self._backend = Backend(plan.queues)
-        self._staff = Staff(plan, self._backend, lambda: self._children)
-        self._consumer_place = self._staff.consumer_place
+        self._backend = Backend(options.queues)
+        self._threads = BackgroundThreads(options, self._backend, lambda: self._children)
+        self._consumer_place = self._threads.consumer_place
         # In a burst, a process that runs out of jobs gives up its place.
-        self._places = plan.processes if self._backend.has_much_to_do else 1
+        self._places = options.processes if self._backend.has_much_to_do else 1
         self._start_from = 0.0
         self._false_starts = 0
         self._stop_requests = 0
@@ -53,7 +53,7 @@ class Supervisor:
         try:
             self._supervise()
         finally:
-            self._staff.stop()
+            self._threads.stop()
             for child in self._children:
                 child.kill()
             for number, handler in previous.items():
@@ -67,50 +67,50 @@ class Supervisor:
         gc.freeze()  # Collecting what Django has loaded would copy its pages into each fork.
         self._consumer_place.look()
         self._start_processes(self._places)
-        self._staff.start()
+        self._threads.start()
         while self._children or not self._is_over():
             sentinels = [child.process.sentinel for child in self._children]
-            wait(sentinels, timeout=0.02 if self._plan.burst or self._stop_requests else 0.25)
+            wait(sentinels, timeout=0.02 if self._options.burst or self._stop_requests else 0.25)
             for child in self._children:
                 child.review()
             self._collect_exits()
             self._report()
             if not self._stop_requests:
                 self._keep_going()
-        self._see_to_last_writes()
+        self._wait_for_recovery()
 
     def _say_what_it_does(self) -> None:
-        until = "Exiting when no job is due." if self._plan.burst else "Stop with Ctrl-C."
+        until = "Exiting when no job is due." if self._options.burst else "Stop with Ctrl-C."
         *others, database = [
             each for each in (self._backend.consumer, *self._backend.sources) if each
         ]
-        if self._plan.queues:
+        if self._options.queues:
             sources = "".join(f"{each} and " for each in others)
-            logger.info("Serving %s, from %s%s. %s", self._plan, sources, database, until)
+            logger.info("Serving %s, from %s%s. %s", self._options, sources, database, until)
         else:
             logger.info("Dispatching from %s, and running no job. %s", database, until)
         for name in self._backend.impossible_queues():
             logger.warning("No job can come from the queue %r, which is not in RQ_QUEUES.", name)
 
     def _is_over(self) -> bool:
-        return bool(self._stop_requests) or not (self._places or self._staff.is_pruning)
+        return bool(self._stop_requests) or not (self._places or self._threads.is_pruning)
 
     def _stop(self, *signal_details: object) -> None:
         """The first signal lets running jobs end. The second does not."""
         self._stop_requests += 1
         for child in self._children:
-            child.stop(self._plan.shutdown_timeout if self._stop_requests == 1 else 0)
+            child.stop(self._options.shutdown_timeout if self._stop_requests == 1 else 0)
 
     def _keep_going(self) -> None:
         try:
-            self._staff.raise_any_error()
-            if self._false_starts >= MOST_FALSE_STARTS * self._plan.processes:
+            self._threads.raise_any_error()
+            if self._false_starts >= MOST_FALSE_STARTS * self._options.processes:
                 raise CannotStart("Worker processes fail as they start. Their errors are above.")
             self._fill_places()
-            self._brief_children()
+            self._update_children()
         except Exception as error:
             self._failure = error
-        if self._failure or has_lost_its_reloader() or self._staff.liaison.was_told_to_stop:
+        if self._failure or has_lost_its_reloader() or self._threads.broker_upkeep.was_told_to_stop:
             self._stop()
 
     def _collect_exits(self) -> None:
@@ -119,16 +119,16 @@ class Supervisor:
                 continue
             departure = child.departure()
             self._children = tuple(each for each in self._children if each is not child)
-            self._staff.recover_now(departure)
-            if child.consumed_queues and child.desk.may_leave and not departure.has_crashed:
+            self._threads.recover_now(departure)
+            if child.consumed_queues and child.shared.may_leave and not departure.has_crashed:
                 self._consumer_place.is_given_up = True
             elif departure.has_crashed:
                 how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
                 logger.warning("Worker process %d %s.", child.process.pid, how)
-                if not child.desk.held:
+                if not child.shared.held:
                     self._start_from = time.monotonic() + PAUSE_AFTER_A_FALSE_START
-                    self._false_starts += code > 0 and not child.desk.turned_at
-            elif not (child.is_extra or child.consumed_queues or child.desk.is_stopping):
+                    self._false_starts += code > 0 and not child.shared.polled_at
+            elif not (child.is_extra or child.consumed_queues or child.shared.is_stopping):
                 self._places -= 1
 
     def _fill_places(self) -> None:
@@ -136,66 +136,66 @@ class Supervisor:
         extras = [child for child in active if child.is_extra]
         regular = self._places - (len(active) - len(extras))
         # Only a process with one thread runs a job alone.
-        suspects = self._staff.roll_call.suspects if self._plan.threads > 1 else 0
-        uncared_for = suspects - sum(not child.desk.held for child in extras)
+        suspects = self._threads.recovery.suspects if self._options.threads > 1 else 0
+        uncared_for = suspects - sum(not child.shared.held for child in extras)
         extra = max(min(uncared_for, MOST_EXTRA_PROCESSES - len(extras)), 0)
         is_any_vacant = regular or extra or self._consumer_place.is_vacant(self._children)
         if is_any_vacant and time.monotonic() >= self._start_from:
-            with self._staff.paused() as is_safe:
+            with self._threads.paused() as is_safe:
                 if is_safe:
                     self._start_processes(regular, extra)
-            self._staff.beat_now()
+            self._threads.beat_now()
 
     def _start_processes(self, regular: int, extra: int = 0) -> None:
         # A forked child would share these, and closing its copy would end the parent's.
         db.connections.close_all()
         close_caches()
         for is_extra in [False] * regular + [True] * extra:
-            self._children += (Child(self._plan, is_extra),)
+            self._children += (Child(self._options, is_extra),)
         if self._consumer_place.is_vacant(self._children):
             self._children += (self._consumer_place.fill(),)
         if self._stop_requests:  # The signal came before they could be told.
             for child in self._children:
-                child.stop(self._plan.shutdown_timeout)
+                child.stop(self._options.shutdown_timeout)
 
-    def _brief_children(self) -> None:
+    def _update_children(self) -> None:
         """A burst goes on while any process is at work, since its job may enqueue more."""
-        roll_call = self._staff.roll_call
+        recovery = self._threads.recovery
         is_burst_over = (
-            self._plan.burst and roll_call.is_settled and self._staff.has_run_the_schedules
+            self._options.burst and recovery.is_settled and self._threads.has_run_the_schedules
         )
         is_burst_over &= not any(child.is_busy for child in self._children)
         # A broker's own worker cannot look in the database, so it leaves while ours still can.
         consumer_may_leave = is_burst_over and not self._consumer_place.expects_more
         is_burst_over &= not self._consumer_place.is_in_use(self._children)
-        self._consumer_place.brief(self._children)
+        self._consumer_place.update_queues(self._children)
         for child in self._children:
-            child.desk.suspects_wait = roll_call.suspects > 0
-            child.desk.is_quiet = self._staff.liaison.is_quiet
+            child.shared.suspects_wait = recovery.suspects > 0
+            child.shared.is_quiet = self._threads.broker_upkeep.is_quiet
             if child.consumed_queues:
-                child.desk.may_leave = consumer_may_leave
+                child.shared.may_leave = consumer_may_leave
             else:
-                child.desk.may_leave = is_burst_over or child.is_extra and not roll_call.suspects
-        fetching = {child.worker_id for child in self._children if child.desk.turned_at}
+                child.shared.may_leave = is_burst_over or child.is_extra and not recovery.suspects
+        fetching = {child.worker_id for child in self._children if child.shared.polled_at}
         if fetching - self._fetching:
             self._false_starts = 0
-            self._staff.beat_now()  # So that `jobs health` need not wait for the next.
+            self._threads.beat_now()  # So that `jobs health` need not wait for the next.
         self._fetching = fetching
 
     def _report(self) -> None:
         if self._stop_requests and not self._has_said_stopping:
             self._has_said_stopping = True
-            self._staff.beat_now()
+            self._threads.beat_now()
             logger.info(
                 "Stopping. Running jobs have %g s to end; signal again to stop at once.",
-                self._plan.shutdown_timeout,
+                self._options.shutdown_timeout,
             )
-        troubles = (child.desk.trouble.decode(errors="ignore") for child in self._children)
-        self._outage_log.note(next(filter(None, troubles), self._staff.trouble))
+        troubles = (child.shared.trouble.decode(errors="ignore") for child in self._children)
+        self._outage_log.note(next(filter(None, troubles), self._threads.trouble))
 
-    def _see_to_last_writes(self) -> None:
+    def _wait_for_recovery(self) -> None:
         give_up_at = time.monotonic() + LAST_WRITES_MAY_TAKE
-        while self._staff.roll_call.departures:
+        while self._threads.recovery.departures:
             if time.monotonic() > give_up_at:
                 logger.warning("Any job that was cut short is left for the next worker to recover.")
                 return

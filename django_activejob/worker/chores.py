@@ -42,7 +42,7 @@ class PacedChore(Chore):
         super().__init__(lambda: setattr(self, "interval", work()), interval=0)
 
 
-class Routine(threading.Thread):
+class ChoreThread(threading.Thread):
     """Does its chores until it is stopped, and waits out any database error."""
 
     def __init__(self, name: str, *chores: Chore, prepare: Callable[[], Any] = tuple) -> None:
@@ -52,7 +52,7 @@ class Routine(threading.Thread):
         self._chores, self._prepare = chores, prepare
         self._connections: list[Any] = []
         self._working = threading.Lock()
-        self._nudged = threading.Event()
+        self._woken = threading.Event()
         self._is_stopped = False
 
     def run(self) -> None:
@@ -63,21 +63,22 @@ class Routine(threading.Thread):
                 for connection in self._connections:
                     connection.inc_thread_sharing()
             while not self._is_stopped:
-                self._nudged.clear()
+                self._woken.clear()
                 with self._working, self.outage:
                     for chore in self._chores:
                         chore.do_if_due()
                 pause = min(chore.due_at for chore in self._chores) - time.monotonic()
-                self._nudged.wait(self.outage.retry_after if self.outage.is_on else pause)
+                self._woken.wait(self.outage.retry_after if self.outage.is_on else pause)
         except BaseException as error:
             self.error = error
         finally:
             with self._working:
                 self._disconnect()
 
-    def hurry(self, chore: Chore) -> None:
-        chore.due_at = 0
-        self._nudged.set()
+    def hurry(self, *chores: Chore) -> None:
+        for chore in chores:
+            chore.due_at = 0
+        self._woken.set()
 
     @contextmanager
     def paused(self, patience: float) -> Iterator[bool]:
@@ -93,7 +94,7 @@ class Routine(threading.Thread):
 
     def stop(self) -> None:
         self._is_stopped = True
-        self._nudged.set()
+        self._woken.set()
 
     def _disconnect(self) -> None:
         for connection in self._connections:

@@ -1,7 +1,7 @@
 """Cut off connections that wait for an answer which will never come.
 
 A proxy or a firewall can go silent with its sockets open. A slow query looks the same from here, so
-the lookout asks the server, over a second connection, whether it is working on anything.
+the watchdog asks the server, over a second connection, whether it is working on anything.
 """
 import time
 from collections import defaultdict
@@ -13,17 +13,17 @@ from django_activejob.adapters import sessions, sockets
 from django_activejob.adapters.lines import Line
 from django_activejob.models.base import job_connection
 from django_activejob.models.locking import prepare_for_queue
+from django_activejob.worker.chores import Chore, ChoreThread
 from django_activejob.worker.periods import Periods
-from django_activejob.worker.routines import Chore, Routine
 
 # The worker's own statements are all short, so after so many times its patience it starts afresh.
 MOST_PATIENCES = 10
 
 
-class Lookout(Routine):
+class Watchdog(ChoreThread):
     def __init__(self) -> None:
         self._periods = Periods()
-        super().__init__("lookout", Chore(self._look, self._periods.patience / 4))
+        super().__init__("watchdog", Chore(self._look, self._periods.patience / 4))
         self._watched: dict[Line, float] = {}  # Each, and when the server was last asked about it.
 
     def watch_job_lines(self, lines: Sequence[Line]) -> None:

@@ -13,7 +13,7 @@ def default_processes() -> int:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Options:
     queues: tuple[str, ...]  # Empty for one that only dispatches.
     processes: int
     threads: int

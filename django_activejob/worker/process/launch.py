@@ -5,41 +5,41 @@ from typing import Any, NamedTuple
 import django
 from django.apps import apps
 
-from django_activejob.worker.console import print_job_log
-from django_activejob.worker.desk import Desk
-from django_activejob.worker.plan import Plan
+from django_activejob.worker.logs import print_job_log
+from django_activejob.worker.options import Options
+from django_activejob.worker.shared_memory import SharedState
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-class Post(NamedTuple):
+class Assignment(NamedTuple):
     """What a supervisor gives each process."""
 
-    plan: Plan
+    options: Options
     worker_id: int
     supervisor_pid: int
     is_extra: bool  # It runs only suspects, for a runjobs whose other processes have threads.
-    desk: Desk
-    seats: Any  # One for each runner.
+    shared: SharedState
+    slots: Any  # One for each runner.
     # For a broker's own worker: its queues, and a pipe that brings more.
     consumed_queues: frozenset[str] = frozenset()
     more_queues: Any = None
 
 
-def main(post: Post) -> None:
+def main(assignment: Assignment) -> None:
     def stop(*signal_details: object) -> None:
-        post.desk.is_stopping = True
+        assignment.shared.is_stopping = True
 
     signal.signal(signal.SIGTERM, stop)
     # Ctrl-C is for the supervisor. What a job starts inherits this, and can run to its end.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if not apps.ready:  # The process was spawned, and not forked.
         django.setup()
-        print_job_log(post.plan.verbosity)
-    from django_activejob.worker.consumer_process import ConsumerProcess
-    from django_activejob.worker.process import WorkerProcess
+        print_job_log(assignment.options.verbosity)
+    from django_activejob.worker.process.consumer_process import ConsumerProcess
+    from django_activejob.worker.process.worker_process import WorkerProcess
 
-    if post.consumed_queues:
-        ConsumerProcess(post).work()
+    if assignment.consumed_queues:
+        ConsumerProcess(assignment).work()
     else:
-        WorkerProcess(post).work()
+        WorkerProcess(assignment).work()

@@ -10,7 +10,8 @@ from django_activejob.core.events import logger
 from django_activejob.models import WorkerRecord
 from django_activejob.models.locking import locked
 from django_activejob.text import one_line
-from django_activejob.worker.heartbeat import Heartbeat
+from django_activejob.worker.periods import Periods
+from django_activejob.worker.supervisor.heartbeat import Heartbeat
 
 
 class _Sighting(NamedTuple):
@@ -18,7 +19,7 @@ class _Sighting(NamedTuple):
     first_seen_at: float
 
 
-class RollCall:
+class Recovery:
     def __init__(self, backend: Backend, heartbeat: Heartbeat) -> None:
         self.departures: list[Departure] = []  # The supervisor adds those of its own processes.
         self.suspects = 0  # How many jobs in our queues wait to be run alone.
@@ -26,16 +27,23 @@ class RollCall:
         self._backend = backend
         self._heartbeat = heartbeat
         self._sightings: dict[int, _Sighting] = {}
+        self._check_from = 0.0
 
     @property
     def is_settled(self) -> bool:
         return not (self.departures or self.expects_more or self.suspects)
 
-    def take(self) -> None:
+    def check_if_due(self) -> None:
+        """Less often while nothing is amiss."""
+        if not self.is_settled or time.monotonic() >= self._check_from:
+            self.check()
+            self._check_from = time.monotonic() + Periods().recovery_check
+
+    def check(self) -> None:
         cleared = [each for each in self.departures[:] if self._backend.recover(each)]
         for each in cleared:
             _delete(each.worker)
-        has_silent_workers = self._strike_off_the_dead()
+        has_silent_workers = self._delete_dead_workers()
         known = {each.worker for each in self.departures[:]}
         for worker in self._backend.missing_workers() - known:
             self._backend.recover(Departure(worker, has_crashed=True))
@@ -44,7 +52,7 @@ class RollCall:
         for each in cleared:  # Last, so that nobody takes the counts above for final too soon.
             self.departures.remove(each)
 
-    def _strike_off_the_dead(self) -> bool:
+    def _delete_dead_workers(self) -> bool:
         """Returns whether any worker is silent.
 
         A worker is dead once its beat is old on the database's clock, and has stood still for two
