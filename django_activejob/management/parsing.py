@@ -18,6 +18,11 @@ def number(kind: type, lowest: int, highest: int) -> Callable[[str], Any]:
     return parse
 
 
+def comma_separated(text: str) -> list[str]:
+    """Blank names are passed over. If all are, the text is returned for the caller to refuse."""
+    return [name for name in text.split(",") if name.strip()] or [text]
+
+
 class ActionParser(CommandParser):
     """A subcommand's parser, which takes options anywhere, Django's own included."""
 

@@ -6,8 +6,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_activejob.core.queues import QueuePattern
-from django_activejob.management.parsing import number
-from django_activejob.management.tables import require_job_tables
+from django_activejob.management.job_tables import require_job_tables
+from django_activejob.management.parsing import comma_separated, number
 from django_activejob.models.base import job_connection
 from django_activejob.worker import reloading
 from django_activejob.worker.logs import print_job_log
@@ -97,8 +97,7 @@ class Command(BaseCommand):
     def _queues(self, text: str | None) -> tuple[str, ...]:
         if text is None:
             return ("*",)
-        names = [name for name in text.split(",") if name.strip()] or [text]
         try:
-            return tuple(dict.fromkeys(QueuePattern(name).text for name in names))
+            return tuple(dict.fromkeys(QueuePattern(name).text for name in comma_separated(text)))
         except ValueError as error:
             raise CommandError(f"A name in --queues {error}") from None

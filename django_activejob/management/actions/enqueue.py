@@ -1,19 +1,60 @@
-"""Read a job, its arguments and its time from a command line."""
+"""``jobs enqueue``."""
 import json
 from datetime import datetime
 from typing import Any, Sequence
 
-from django.core.management import CommandError
+from django.core.management.base import CommandError, CommandParser
 from django.utils.dateparse import parse_date, parse_datetime
 
+from django_activejob.adapters import DatabaseAdapter, get_adapter
 from django_activejob.core import registry
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import UnreadableJob
 from django_activejob.global_id import locate
+from django_activejob.management.actions.base import Action, add_json_option
+from django_activejob.management.job_tables import require_job_tables
 from django_activejob.text import did_you_mean, quoted
 
 
-def job_class(name: str) -> type[ApplicationJob]:
+class Enqueue(Action):
+    help = "Enqueue a job."
+    needs_job_tables = False  # Its adapter decides that.
+
+    @classmethod
+    def add_arguments(cls, parser: CommandParser) -> None:
+        add_json_option(parser)
+        parser.add_argument("job", help="A job's name, or its last part.")
+        parser.add_argument(
+            "arguments",
+            nargs="*",
+            metavar="ARGUMENT",
+            help="VALUE or NAME=VALUE. A value is JSON, a GlobalID, or else text.",
+        )
+        parser.add_argument("--queue")
+        parser.add_argument("--priority", type=int)
+        when = parser.add_mutually_exclusive_group()
+        when.add_argument("--wait", type=float, metavar="SECONDS")
+        when.add_argument("--wait-until", metavar="TIME", help="Such as '2030-03-01 14:30'.")
+
+    def run(self) -> None:
+        job_class = _job_class(self.options["job"])
+        if isinstance(get_adapter(job_class), DatabaseAdapter):
+            require_job_tables()
+        args, kwargs = _arguments(self.options["arguments"])
+        until = self.options["wait_until"]
+        job = job_class.set(
+            **{name: self.options[name] for name in ("queue", "priority", "wait")},
+            wait_until=None if until is None else _moment(until),
+        ).perform_later(*args, **kwargs)
+        if job is None:
+            raise CommandError(
+                f"A callback of {job_class.job_name}, or a twin, kept it from being enqueued."
+            )
+        data = {"job_id": job.job_id, "job_class": job.job_name, "queue_name": job.queue_name}
+        self.print(data, lambda data: [f"Enqueued {job.job_name} {job.job_id} [{job.queue_name}]"])
+
+
+def _job_class(name: str) -> type[ApplicationJob]:
     """By its full name, or by the last part of that in any case."""
     name = name.strip()
     try:
@@ -29,7 +70,7 @@ def job_class(name: str) -> type[ApplicationJob]:
         return registry.find(fitting[0])
 
 
-def arguments(words: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+def _arguments(words: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
     args, kwargs = [], {}
     for word in words:
         name, equals, text = word.partition("=")
@@ -58,7 +99,7 @@ def _value(text: str) -> Any:
         return text
 
 
-def moment(text: str) -> datetime:
+def _moment(text: str) -> datetime:
     text = text.strip().upper()
     try:
         if found := parse_datetime(f"{text} 00:00" if parse_date(text) else text):

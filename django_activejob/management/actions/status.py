@@ -1,10 +1,13 @@
-"""``jobs status`` as JSON-ready data, and that data as text."""
+"""``jobs status``."""
 from datetime import datetime, timezone
 from typing import Any, Iterator
 
+from django.core.management.base import CommandError, CommandParser
+
 from django_activejob import operations
 from django_activejob.durations import in_words
-from django_activejob.management.output import Data, error_of, fields_of
+from django_activejob.management.actions.base import Action, add_json_option
+from django_activejob.management.actions.job_data import Data, error_of, fields_of
 from django_activejob.management.terminal import table
 from django_activejob.models import State
 from django_activejob.text import one_line, shorten
@@ -12,7 +15,20 @@ from django_activejob.text import one_line, shorten
 CAUSES_SHOWN = 10
 
 
-def status() -> Data:
+class Status(Action):
+    help = "Count jobs by state, queue and cause of failure, and list workers."
+
+    @classmethod
+    def add_arguments(cls, parser: CommandParser) -> None:
+        add_json_option(parser)
+
+    def run(self) -> None:
+        self.print(status := _status(), _lines)
+        if status["outages"]:
+            raise CommandError("A broker did not answer, so the counts are incomplete.")
+
+
+def _status() -> Data:
     now = operations.Status()
     causes = operations.causes_of(State.FAILED, operations.FAR[1:], CAUSES_SHOWN).largest
     queues = [each for each in now.queues if each.queued or each.pause or not each.is_known]
@@ -30,7 +46,7 @@ def status() -> Data:
     }
 
 
-def status_lines(data: Data) -> Iterator[str]:
+def _lines(data: Data) -> Iterator[str]:
     queues = [
         [q["name"], q["queued"], q["oldest_due_at"], "paused" if q["is_paused"] else ""]
         for q in data["queues"]

@@ -1,11 +1,49 @@
-"""``jobs schedules`` as JSON-ready data, and that data as text."""
+"""``jobs schedules``."""
 from typing import Any, Iterator, Sequence
 
-from django_activejob.management.output import Data, fields_of
+from django.core.management.base import CommandError, CommandParser
+
+from django_activejob import operations
+from django_activejob.management.actions.base import BY, Action, add_json_option
+from django_activejob.management.actions.job_data import Data, fields_of
 from django_activejob.management.terminal import cell, table
 
+_CHANGES = {"pause": "Leave out its runs", "resume": "Undo a pause", "run": "Enqueue its job now"}
 
-def summary(status: Any) -> Data:
+
+class Schedules(Action):
+    help = "List the recurring jobs, or act on one."
+
+    @classmethod
+    def add_arguments(cls, parser: CommandParser) -> None:
+        add_json_option(parser)
+        changes = parser.add_mutually_exclusive_group()
+        for name, text in _CHANGES.items():
+            changes.add_argument(
+                f"--{name}", metavar="SCHEDULE", help=f"{text}. Takes its id or its job's name."
+            )
+
+    def run(self) -> None:
+        chosen = None
+        for change in _CHANGES:
+            if (typed := self.options[change]) is not None:
+                self._change(change, chosen := operations.schedule_named(typed))
+        shown = (each for each in operations.schedules() if chosen in (None, each.schedule))
+        self.print(list(map(_summary, shown)), _lines)
+
+    def _change(self, change: str, schedule: Any) -> None:
+        if change == "pause" and not operations.pause_schedule(schedule, BY):
+            self.remark("It was paused already.")
+        elif change == "resume" and not operations.resume_schedule(schedule, BY):
+            self.remark("It was not paused.")
+        elif change == "run":
+            try:
+                operations.run_schedule(schedule, BY)
+            except operations.NotEnqueued as error:
+                raise CommandError(f"Nothing was enqueued. {error}") from None
+
+
+def _summary(status: Any) -> Data:
     interval = None if status.cron else status.schedule.timing.length.total_seconds()
     return {
         **fields_of(status, ("id", "job_class", "arguments", "in_words")),
@@ -21,7 +59,7 @@ def summary(status: Any) -> Data:
     }
 
 
-def lines(schedules: Sequence[Data]) -> Iterator[str]:
+def _lines(schedules: Sequence[Data]) -> Iterator[str]:
     if not schedules:
         yield "There is no schedule. Put @recurring on a job class."
         return
