@@ -2,8 +2,6 @@
 
     path("metrics/", metrics)
 """
-from importlib import import_module
-
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections, transaction
 from django.http import HttpRequest, HttpResponse
@@ -26,14 +24,15 @@ def metrics(request: HttpRequest) -> HttpResponse:
         challenge = {"WWW-Authenticate": "Bearer"}
         return HttpResponse(_REFUSAL, "text/plain", status=401, headers=challenge)
     try:
-        prometheus = import_module("prometheus_client")
+        from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
     except ImportError as error:
         raise ImproperlyConfigured(
             f"The metrics view needs a package that cannot be imported ({error}). "
             'Run: pip install "django-activejob[prometheus]"'
         ) from None
-    collector = import_module("django_activejob.metrics").Collector()
-    return HttpResponse(prometheus.generate_latest(collector), prometheus.CONTENT_TYPE_LATEST)
+    from django_activejob.metrics import Collector
+
+    return HttpResponse(generate_latest(Collector()), CONTENT_TYPE_LATEST)
 
 
 for _alias in connections:  # On SQLite, a transaction would take the write lock.

@@ -2,7 +2,7 @@
 from django.contrib import admin
 
 from django_activejob.admin.enqueuing import enqueue_action
-from django_activejob.admin.job_record import JobRecordAdmin
+from django_activejob.admin.model_admin import JobRecordAdmin
 from django_activejob.admin.related import RelatedJobsMixin
 from django_activejob.models import JobRecord
 

@@ -13,14 +13,14 @@ from django.utils.translation import ngettext_lazy
 
 from django_activejob import operations
 from django_activejob.admin import history
-from django_activejob.admin.page import Page
+from django_activejob.admin.pages.base import Page
 from django_activejob.models import JobRecord
 from django_activejob.templatetags.activejob import count, last_part
 
 MOST_SELECTED = 500
 
 
-class Action(NamedTuple):
+class Wording(NamedTuple):
     question: Any
     done: Any
     done_to_one: Any
@@ -31,8 +31,8 @@ _RETRY_RULE = _(
     "Only failed, discarded, retrying and scheduled jobs can be retried, "
     "and not if they have run again since the page was opened."
 )
-ACTIONS = {
-    "retry": Action(
+WORDINGS = {
+    "retry": Wording(
         ngettext_lazy("Retry %(count)s job now?", "Retry %(count)s jobs now?", "n"),
         ngettext_lazy(
             "%(count)s job was queued for a retry.", "%(count)s jobs were queued for a retry.", "n"
@@ -40,7 +40,7 @@ ACTIONS = {
         _("Retried."),
         _RETRY_RULE,
     ),
-    "run": Action(  # The same, in words that fit a job which is yet to run.
+    "run": Wording(  # The same, in words that fit a job which is yet to run.
         ngettext_lazy("Run %(count)s job now?", "Run %(count)s jobs now?", "n"),
         ngettext_lazy(
             "%(count)s job was queued to run now.", "%(count)s jobs were queued to run now.", "n"
@@ -48,13 +48,13 @@ ACTIONS = {
         _("Queued to run now."),
         _RETRY_RULE,
     ),
-    "discard": Action(
+    "discard": Wording(
         ngettext_lazy("Discard %(count)s job?", "Discard %(count)s jobs?", "n"),
         ngettext_lazy("%(count)s job was discarded.", "%(count)s jobs were discarded.", "n"),
         _("Discarded."),
         _("Only waiting and failed jobs can be discarded."),
     ),
-    "cancel": Action(
+    "cancel": Wording(
         ngettext_lazy("Cancel %(count)s running job?", "Cancel %(count)s running jobs?", "n"),
         ngettext_lazy(
             "%(count)s job is being cancelled.", "%(count)s jobs are being cancelled.", "n"
@@ -70,15 +70,15 @@ def mark_of_now() -> str:
     return "-".join(map(str, operations.Mark.now()))
 
 
-class Acting:
+class JobAction:
     """One POST. It changes nothing until a bulk action is confirmed."""
 
     def __init__(self, page: Page) -> None:
         self._page, self._request, self._sent = page, page.request, page.request.POST
         self._name, self._by = self._sent.get("action", ""), page.request.user.get_username()
-        if self._name not in ACTIONS:
+        if self._name not in WORDINGS:
             raise BadRequest("The action must be retry, run, discard or cancel.")
-        self._action = ACTIONS[self._name]
+        self._wording = WORDINGS[self._name]
 
     def on_jobs(self, typed_ids: list[str]) -> HttpResponse:
         if len(typed_ids) > MOST_SELECTED:
@@ -97,7 +97,7 @@ class Acting:
             return self._ask(len(eligible), fields, names=names.values())
         changed = [job_id for job_id in eligible if self._change_one(job_id)]
         subjects = [(job_id, names[job_id]) for job_id in changed]
-        history.note_each(self._request, JobRecord, subjects, str(self._action.done_to_one))
+        history.note_each(self._request, JobRecord, subjects, str(self._wording.done_to_one))
         return self._report(len(changed))
 
     def on_all(
@@ -122,7 +122,7 @@ class Acting:
     def _change_all(self, records: QuerySet, filters: list[tuple[str, str]]) -> HttpResponse:
         if changed := self._change(records):
             scope = ", ".join(f"{label}: {value}" for label, value in filters)
-            history.note(self._request, f"{_about(self._action.done, changed)} ({scope})")
+            history.note(self._request, f"{_about(self._wording.done, changed)} ({scope})")
         return self._report(changed)
 
     def _eligible(self, job_ids: list[str]) -> dict[str, str]:
@@ -147,7 +147,7 @@ class Acting:
     def _ask(self, jobs: int, fields: Iterable[tuple[str, str]], **shown: Any) -> HttpResponse:
         back_url = self._page.back_url()
         context = self._page.get_context_data(
-            title=_about(self._action.question, jobs),
+            title=_about(self._wording.question, jobs),
             fields=[("action", self._name), ("next", back_url), *fields],
             back_url=back_url,
             is_at_least=operations.any_is_cut(jobs),
@@ -157,8 +157,8 @@ class Acting:
         return TemplateResponse(self._request, "admin/activejob/confirm.html", context)
 
     def _report(self, changed: int) -> HttpResponse:
-        nothing = gettext("Nothing was changed. %s") % self._action.rule
-        self._page.say(_about(self._action.done, changed) if changed else nothing, bool(changed))
+        nothing = gettext("Nothing was changed. %s") % self._wording.rule
+        self._page.say(_about(self._wording.done, changed) if changed else nothing, bool(changed))
         return self._page.go_back()
 
 

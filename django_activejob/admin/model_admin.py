@@ -6,11 +6,16 @@ from django.db import connections, transaction
 from django.http import HttpRequest
 from django.urls import URLPattern, path
 
-from django_activejob.admin.batches import Batches, BatchPage
-from django_activejob.admin.job_list import JobList
-from django_activejob.admin.job_page import JobPage
-from django_activejob.admin.pages import Failures, History, JobClasses, Overview, Queues, Workers
-from django_activejob.admin.schedules import Schedules
+from django_activejob.admin.pages.batches import Batches, BatchPage
+from django_activejob.admin.pages.failures import Failures
+from django_activejob.admin.pages.history import History
+from django_activejob.admin.pages.job import JobPage
+from django_activejob.admin.pages.job_classes import JobClasses
+from django_activejob.admin.pages.job_list import JobList
+from django_activejob.admin.pages.overview import Overview
+from django_activejob.admin.pages.queues import Queues
+from django_activejob.admin.pages.schedules import Schedules
+from django_activejob.admin.pages.workers import Workers
 
 
 class JobRecordAdmin(admin.ModelAdmin):

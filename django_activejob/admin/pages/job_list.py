@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from django_activejob import operations
-from django_activejob.admin.acting import Acting, mark_of_now
-from django_activejob.admin.list_form import ListForm
-from django_activejob.admin.page import Page
+from django_activejob.admin.pages.base import Page
+from django_activejob.admin.pages.job_actions import JobAction, mark_of_now
+from django_activejob.admin.pages.list_form import ListForm
 from django_activejob.models import State
 
 JOBS_PER_PAGE = 50
@@ -72,10 +72,10 @@ class JobList(Page):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if "all" not in request.POST:
-            return Acting(self).on_jobs(request.POST.getlist("job"))
+            return JobAction(self).on_jobs(request.POST.getlist("job"))
         if not (form := ListForm(request.GET)).is_valid():
             raise BadRequest("A filter is not valid.")
-        return Acting(self).on_all(form.selection(), list(form.in_words()))
+        return JobAction(self).on_all(form.selection(), list(form.in_words()))
 
     def _left_out(self, selection: operations.Selection) -> dict[str, Any]:
         """The jobs that have no row."""

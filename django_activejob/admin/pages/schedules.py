@@ -2,13 +2,14 @@
 import re
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.core.exceptions import BadRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from django_activejob import operations
 from django_activejob.admin import history
-from django_activejob.admin.page import Page
+from django_activejob.admin.pages.base import Page
 from django_activejob.templatetags.activejob import last_part
 
 
@@ -24,7 +25,7 @@ class Schedules(Page):
     def post(self, request: HttpRequest) -> HttpResponse:
         acts = {"pause": self._pause, "resume": self._resume, "run": self._run}
         if (act := acts.get(request.POST.get("action", ""))) is None:
-            return HttpResponseBadRequest("The action must be pause, resume or run.")
+            raise BadRequest("The action must be pause, resume or run.")
         try:
             schedule = operations.schedule_named(request.POST.get("schedule", ""))
             has_worked, text = act(schedule, request.user.get_username())

@@ -8,8 +8,8 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from django_activejob import operations
-from django_activejob.admin.acting import Acting, mark_of_now
-from django_activejob.admin.page import Page
+from django_activejob.admin.pages.base import Page
+from django_activejob.admin.pages.job_actions import JobAction, mark_of_now
 from django_activejob.models import BatchRecord
 
 _TABS: dict[str, tuple[Any, list[str]]] = {
@@ -49,7 +49,7 @@ class BatchPage(Page):
         if not self._find(batch_id):
             return self._say_that_there_is_none()
         scope = [(gettext("Batch"), str(self.batch.record))]
-        return Acting(self).on_rows(self.batch.failed_members(), scope)
+        return JobAction(self).on_rows(self.batch.failed_members(), scope)
 
     def contents(self) -> dict[str, Any]:
         return {

@@ -7,11 +7,12 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext
 
 from django_activejob import operations
-from django_activejob.admin import history, tracebacks
-from django_activejob.admin.acting import Acting, mark_of_now
-from django_activejob.admin.job_list import JobList
-from django_activejob.admin.links import linked
-from django_activejob.admin.page import Page
+from django_activejob.admin import history
+from django_activejob.admin.pages import tracebacks
+from django_activejob.admin.pages.base import Page
+from django_activejob.admin.pages.job_actions import JobAction, mark_of_now
+from django_activejob.admin.pages.job_list import JobList
+from django_activejob.admin.pages.links import linked
 from django_activejob.core import clock
 from django_activejob.models import JobRecord, State
 from django_activejob.text import one_line, shorten
@@ -41,7 +42,7 @@ class JobPage(Page):
 
     def post(self, request: HttpRequest, object_id: str) -> HttpResponse:
         try:
-            return Acting(self).on_jobs([str(self._find().job_id)])
+            return JobAction(self).on_jobs([str(self._find().job_id)])
         except operations.NotFound:
             return self._say_that_there_is_none()
 
