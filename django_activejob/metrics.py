@@ -4,6 +4,7 @@ from itertools import accumulate
 from typing import Any, Iterable, Iterator
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector, CollectorRegistry
 from prometheus_client.utils import floatToGoString
 
 from django_activejob import operations
@@ -18,7 +19,14 @@ OUTCOMES = {
 }
 
 
-class Collector:
+def registry() -> CollectorRegistry:
+    """Not the global one, which has the metrics of the web process itself."""
+    own = CollectorRegistry()
+    own.register(_Collector())
+    return own
+
+
+class _Collector(Collector):
     def collect(self) -> Iterator[Any]:
         status = operations.Status()
         yield from _of_jobs(status)

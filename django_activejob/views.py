@@ -30,9 +30,9 @@ def metrics(request: HttpRequest) -> HttpResponse:
             f"The metrics view needs a package that cannot be imported ({error}). "
             'Run: pip install "django-activejob[prometheus]"'
         ) from None
-    from django_activejob.metrics import Collector
+    from django_activejob.metrics import registry
 
-    return HttpResponse(generate_latest(Collector()), CONTENT_TYPE_LATEST)
+    return HttpResponse(generate_latest(registry()), CONTENT_TYPE_LATEST)
 
 
 for _alias in connections:  # On SQLite, a transaction would take the write lock.
