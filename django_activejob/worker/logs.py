@@ -1,6 +1,7 @@
 """Print the job log whatever ``DEBUG`` is, and print no line twice."""
 import logging
 import sys
+from io import TextIOWrapper
 from logging.handlers import QueueHandler
 from typing import Iterator
 
@@ -23,7 +24,14 @@ class _Console(logging.StreamHandler):
         )
 
 
+def escape_what_stdout_cannot_encode() -> None:
+    """As standard error does."""
+    if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def print_job_log(verbosity: int) -> None:
+    escape_what_stdout_cannot_encode()
     for handler in logger.handlers[:]:
         if isinstance(handler, _Console):
             logger.removeHandler(handler)

@@ -57,8 +57,8 @@ class Reloader:
 
     def _start_worker(self) -> subprocess.Popen:
         environment = {**os.environ, _VARIABLE: str(os.getpid())}
+        command = [sys.executable, *sys.orig_argv[1:]]
         # In a session of its own, or it would get a Ctrl-C twice, and take that for two.
-        command = autoreload.get_child_arguments()
         return subprocess.Popen(command, env=environment, start_new_session=True)
 
     def _stop(self, *signal_details: object) -> None:

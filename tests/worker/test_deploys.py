@@ -37,6 +37,8 @@ NEW = {
     "version": "new",
     "more": "class Added(Show): pass",
 }
+# Only the interpreter's own arguments can start this again.
+MANAGE = "from django.core.management import execute_from_command_line as run; run()"
 ENQUEUE = """
 from shop.jobs import *
 for _ in range(5):
@@ -145,7 +147,7 @@ def test_reload_follows_each_change_survives_a_syntax_error_and_leaves_no_orphan
 
 def test_under_reload_ctrl_c_lets_the_running_job_end(postgresql_project):
     Hold.perform_later()
-    worker = postgresql_project.start_worker("--reload")
+    worker = postgresql_project.python("-c", MANAGE, "runjobs", "--reload", "--processes=1")
     ledger.wait_for("held started")
 
     worker.signal_group(signal.SIGINT)

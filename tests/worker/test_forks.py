@@ -1,9 +1,11 @@
 """What a job forks inherits no connection, and no lock that another thread was holding."""
+import asyncio
 import logging
 import multiprocessing
 import threading
 from importlib import import_module
 
+from asgiref.sync import sync_to_async
 from django.db import transaction
 from django.utils import translation
 
@@ -25,11 +27,16 @@ def take_every_lock(name):
     Order.objects.create(name=name)
 
 
+def session_id_under_asyncio():
+    return asyncio.run(sync_to_async(session_id)())
+
+
 class QueriesInAPool(ApplicationJob):
     def perform(self):
-        before = session_id()
-        with forking.Pool(1) as pool:
-            ledger.write([pool.apply(session_id) != before, session_id() == before])
+        for ask in (session_id, session_id_under_asyncio):
+            before = ask()
+            with forking.Pool(1) as pool:
+                ledger.write([pool.apply_async(ask).get(20) != before, ask() == before])
 
 
 class Forks(ApplicationJob):
@@ -54,7 +61,7 @@ def test_what_a_job_forks_gets_a_connection_of_its_own(server_project):
 
     server_project.drain()
 
-    assert ledger.read() == [[True, True]] * 2
+    assert ledger.read() == [[True, True]] * 4
 
 
 def test_a_fork_hangs_on_no_lock_of_the_jobs_beside_it(any_project):
@@ -64,3 +71,16 @@ def test_a_fork_hangs_on_no_lock_of_the_jobs_beside_it(any_project):
 
     assert states() == {"finished": 3}
     assert Order.objects.filter(name="forked").count() == FORKS
+
+
+def test_a_worker_can_use_sync_to_async_after_its_supervisor_has(postgresql_project):
+    QueriesInAPool.perform_later()
+
+    postgresql_project.python(
+        "-c",
+        "import asyncio, asgiref.sync, django.core.management as management\n"
+        "asyncio.run(asgiref.sync.sync_to_async(int)())\n"
+        "management.execute_from_command_line(['-', 'runjobs', '--burst', '--processes=1'])",
+    ).succeed()
+
+    assert states() == {"finished": 1}

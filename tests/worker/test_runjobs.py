@@ -107,6 +107,25 @@ def test_workers_start_where_processes_are_spawned_and_jobs_may_start_their_own(
     assert ledger.read() == [[1]] * 3
 
 
+def test_a_start_script_that_ignores_sigchld_and_sets_django_up_changes_nothing(
+    postgresql_project, tmp_path
+):
+    (script := tmp_path / "start.py").write_text(
+        "import django.core.management, multiprocessing, signal, sys\n"
+        "django.setup()\n"
+        "sys.stdout.reconfigure(encoding='ascii', errors='strict')\n"
+        "if __name__ == '__main__':\n"
+        "    signal.signal(signal.SIGCHLD, signal.SIG_IGN)\n"
+        "    multiprocessing.set_start_method('spawn')\n"
+        "    django.core.management.call_command('runjobs', burst=True, processes=1)\n"
+    )
+    Noop.set(queue="café").perform_later()
+
+    output = postgresql_project.python(str(script)).succeed()
+
+    assert re.search(r"INFO Finished .*caf\\xe9", output)
+
+
 def test_old_finished_and_discarded_jobs_are_pruned_and_failed_ones_never(any_project):
     ages = [
         ("finished", 0.9),

@@ -35,10 +35,12 @@ def main(assignment: Assignment) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if not apps.ready:  # The process was spawned, and not forked.
         django.setup()
-        print_job_log(assignment.options.verbosity)
+    print_job_log(assignment.options.verbosity)
+    from django_activejob.worker.process import asgiref_thread
     from django_activejob.worker.process.consumer_process import ConsumerProcess
     from django_activejob.worker.process.worker_process import WorkerProcess
 
+    asgiref_thread.renew_here_and_in_forks()
     if assignment.consumed_queues:
         ConsumerProcess(assignment).work()
     else:

@@ -50,6 +50,8 @@ class Supervisor:
 
     def run(self) -> None:
         previous = {number: signal.signal(number, self._stop) for number in launch.STOP_SIGNALS}
+        if hasattr(signal, "SIGCHLD"):  # Were it ignored, multiprocessing would see no child end.
+            previous[signal.SIGCHLD] = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         try:
             self._supervise()
         finally:
