@@ -4,6 +4,9 @@ from typing import Any, Callable
 
 from django.core.management.base import CommandParser
 
+# Put before each word that follows "--", since intermixed parsing forgets a "--" that comes first.
+_LITERAL = "\0"
+
 
 def number(kind: type, lowest: int, highest: int) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
@@ -30,6 +33,7 @@ class ActionParser(CommandParser):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.register("type", None, _without_mark)
         for flags in (["--settings"], ["--pythonpath"], ["-v", "--verbosity"]):
             self.add_argument(*flags, default=SUPPRESS, help=SUPPRESS)
         for flag in ("--traceback", "--no-color", "--force-color", "--skip-checks"):
@@ -40,6 +44,16 @@ class ActionParser(CommandParser):
             return super().parse_known_args(args, namespace)
         self._is_parsing = True
         try:
-            return self.parse_known_intermixed_args(args, namespace)
+            namespace, unknown = self.parse_known_intermixed_args(_marked(args), namespace)
+            return namespace, list(map(_without_mark, unknown))
         finally:
             self._is_parsing = False
+
+
+def _marked(words: list[str]) -> list[str]:
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], *(_LITERAL + word for word in words[end + 1 :])]
+
+
+def _without_mark(word: str) -> str:
+    return word.removeprefix(_LITERAL)

@@ -132,6 +132,13 @@ def test_pause_and_resume_take_names_as_people_type_them(project):
     assert [each["name"] for each in queues if each["is_paused"]] == ["live_urgent"]
 
 
+def test_the_command_that_status_gives_resumes_a_queue_that_looks_like_an_option(project):
+    jobs("pause", "--", "-mail")
+    command = jobs("status").rpartition("manage.py jobs")[2]
+
+    assert jobs(*command.split()) == "Resumed '-mail'.\n"
+
+
 def test_status_groups_failures_and_aligns_its_tables(project):
     executed(Raise("one\ntwo \x1b[2J")), executed(Raise("one\ntwo \x1b[2J"))
     perform_all_later(Noop().set(queue=queue) for queue in ["郵便"] * 12 + ["mail"])
@@ -206,6 +213,7 @@ def test_an_enqueued_job_runs(project):
         (["enqueue", "Echo", "gid://django/sample.Order/404"], "no longer exists"),
         (["enqueue", "Noop", "--wait=nan"], "finite"),
         (["enqueue", "Noop", "--wait-until=01/02/2030"], "year first"),
+        (["enqueue", "Noop", "--wait-until=2030-03-01-05:00"], "year first"),
     ],
 )
 def test_bad_input_is_explained(project, arguments, message):
@@ -230,3 +238,14 @@ def test_a_usage_error_has_no_traceback(project):
 
     assert command.wait() == 2
     assert "usage:" in command.output and "Traceback" not in command.output
+
+
+def test_it_copes_with_an_ascii_terminal_and_a_closed_input(postgresql_project):
+    executed(Raise("郵便"))
+    bare = ["sh", "-c", 'PYTHONIOENCODING=ascii "$@" <&-', "-"]
+
+    listing = postgresql_project.manage("jobs", "list", through=bare)
+    question = postgresql_project.manage("jobs", "retry", "--all", through=bare)
+
+    assert r"RuntimeError: \u90f5\u4fbf" in listing.succeed()
+    assert question.wait() == 1 and "CommandError: Nobody answered" in question.output

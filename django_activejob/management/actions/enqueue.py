@@ -1,10 +1,11 @@
 """``jobs enqueue``."""
 import json
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Sequence
 
 from django.core.management.base import CommandError, CommandParser
-from django.utils.dateparse import parse_date, parse_datetime
+from django.utils.dateparse import datetime_re, parse_date, parse_datetime
 
 from django_activejob.adapters import DatabaseAdapter, get_adapter
 from django_activejob.core import registry
@@ -101,11 +102,11 @@ def _value(text: str) -> Any:
 
 def _moment(text: str) -> datetime:
     text = text.strip().upper()
-    try:
-        if found := parse_datetime(f"{text} 00:00" if parse_date(text) else text):
+    with suppress(ValueError):
+        in_full = f"{text} 00:00" if parse_date(text) else text
+        # Django 4.0 alone would take the offset in 2030-03-01-05:00 for the time of day.
+        if datetime_re.match(in_full) and (found := parse_datetime(in_full)):
             return found
-    except ValueError:
-        pass
     raise CommandError(
         f"{quoted(text)} is not a time that can be read one way only. "
         "Write it year first, as in '2030-03-01 14:30' or '2030-03-01T14:30+01:00'."

@@ -37,7 +37,7 @@ def summary(record: JobRecord, cancelled: Collection[str]) -> Data:
 def fields_of(source: object, names: Sequence[str]) -> Data:
     values = {name: getattr(source, name) for name in names}
     return {
-        name: clock.to_utc(value) if isinstance(value, datetime) else value
+        name: clock.from_column(value) if isinstance(value, datetime) else value
         for name, value in values.items()
     }
 

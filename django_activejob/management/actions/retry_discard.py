@@ -83,7 +83,7 @@ class _Change(Action):
             self.remark(f"{question} [y/N] ", ending="")
             self.stderr.flush()
             answer = input()
-        except (EOFError, KeyboardInterrupt):
+        except (EOFError, KeyboardInterrupt, RuntimeError):  # The last if stdin is closed.
             raise CommandError("Nobody answered, so nothing was changed. Add --no-input.") from None
         if answer.strip().lower() not in ("y", "yes"):
             raise CommandError("Nothing was changed.")

@@ -9,6 +9,7 @@ from django_activejob.errors import ActiveJobError
 from django_activejob.management.actions import ACTIONS
 from django_activejob.management.job_tables import require_job_tables
 from django_activejob.management.parsing import ActionParser
+from django_activejob.worker.logs import escape_what_stdout_cannot_encode
 
 
 class Command(BaseCommand):
@@ -24,6 +25,7 @@ class Command(BaseCommand):
             action.add_arguments(its_parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        escape_what_stdout_cannot_encode()
         action = ACTIONS[options["action"]](self, options)
         if action.needs_job_tables:
             require_job_tables()
