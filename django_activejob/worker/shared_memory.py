@@ -23,7 +23,7 @@ class SharedState(Structure):
         # From the process.
         ("held", c_int64),  # Claims whose results are not stored yet.
         ("recent", c_int64 * RECENT_JOBS),  # The tickets of the jobs that it has run last.
-        ("polled_at", c_double),  # When its poller last got through a poll.
+        ("polled_at", c_double),  # When its poller last got through to the queue.
         ("pulse_at", c_double),  # When it last ran Python code, to within a moment.
         ("trouble", c_char * TROUBLE_BYTES),  # Why its poller cannot use the queue.
         ("outgrew", c_int64),  # Its megabytes, once they are past --max-memory.

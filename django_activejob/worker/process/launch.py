@@ -33,7 +33,7 @@ def main(assignment: Assignment) -> None:
     signal.signal(signal.SIGTERM, stop)
     # Ctrl-C is for the supervisor. What a job starts inherits this, and can run to its end.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if not apps.ready:  # The process was spawned, and not forked.
+    if not apps.ready:  # A spawned process may not have been set up.
         django.setup()
     print_job_log(assignment.options.verbosity)
     from django_activejob.worker.process import asgiref_thread

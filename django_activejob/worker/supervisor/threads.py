@@ -10,7 +10,7 @@ from django_activejob.flow.batches.pruning import prune_batches
 from django_activejob.flow.schedules.recurring import all_schedules
 from django_activejob.flow.schedules.scheduler import Scheduler
 from django_activejob.flow.ties.chores import Auditor, Heeder
-from django_activejob.worker.chores import Chore, PacedChore, ChoreThread
+from django_activejob.worker.chores import Chore, ChoreThread, PacedChore
 from django_activejob.worker.options import Options
 from django_activejob.worker.periods import Periods
 from django_activejob.worker.supervisor.broker_upkeep import BrokerUpkeep
