@@ -1,8 +1,10 @@
 import sys
 from contextlib import suppress
 from importlib import import_module
+from typing import Iterator
 
 from django.apps import AppConfig
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import request_started
 from django.db import connections
@@ -18,20 +20,28 @@ class ActiveJobConfig(AppConfig):
 
     def ready(self) -> None:
         from django_activejob import checks  # noqa: F401 (registers them)
-        from django_activejob.core import hooks, registry, settings_privacy
-        from django_activejob.flow.wiring import Flow
+        from django_activejob.core import registry, settings_privacy
         from django_activejob.models import sqlite
 
-        hooks.flow = Flow()
         connection_created.connect(sqlite.prepare_connection)
         for connection in connections.all():
             if connection.connection is not None:  # Another app has run a query already.
                 sqlite.prepare_connection(connection)
         registry.discover()
+        for name in _modules_needed_early():
+            import_module(f"django_activejob.{name}")
         settings_privacy.mask_broker_urls_in_error_reports()
         request_started.connect(_start_async_adapter)
-        if sys.modules.get("celery"):  # As it is in a worker, which has to know the task.
-            import_module("django_activejob.adapters.celery.task")
+
+
+def _modules_needed_early() -> Iterator[str]:
+    """The rest of the package is imported when it is first used."""
+    if settings.EMAIL_BACKEND.startswith("django_activejob."):  # So that its queue is served.
+        yield "mail"
+    if sys.modules.get("celery"):  # As it is in a worker, which has to know the task.
+        yield "adapters.celery.task"
+    if sys.modules.get("django_rq") and "rqworker" in sys.argv:  # It forks anew for each job.
+        yield from ("adapters.rq.rqworker", "flow.wiring")
 
 
 def _start_async_adapter(**kwargs: object) -> None:

@@ -1,4 +1,5 @@
 """Split work so that no one statement or command is large."""
+from itertools import islice
 from typing import Callable, Iterable, Iterator, TypeVar
 
 T = TypeVar("T")
@@ -8,8 +9,14 @@ BYTES_PER_BATCH = 1_000_000
 MOST_PARAMETERS = 900
 
 
+def chunks(items: Iterable[T], most: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, most)):
+        yield chunk
+
+
 def batches(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
-    """An item that is too large for any batch gets one to itself."""
+    """Limited in bytes too. An item that is too large for any batch gets one to itself."""
     batch: list[T] = []
     total = 0
     for item in items:

@@ -62,7 +62,9 @@ def test_what_an_adapter_cannot_do_is_reported(project, tmp_path, chosen, attrib
 def test_the_migration_matches_the_models_under_any_default_auto_field(project):
     settings = {"DEFAULT_AUTO_FIELD": "django.db.models.SmallAutoField"}
 
-    command = project.manage("makemigrations", "activejob", "--check", "--dry-run", settings=settings)
+    command = project.manage(
+        "makemigrations", "activejob", "--check", "--dry-run", settings=settings
+    )
 
     assert "No changes" in command.succeed()
 

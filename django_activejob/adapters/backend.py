@@ -75,7 +75,7 @@ class Backend:
 
 
 class Queue:
-    """One worker process's view of the jobs, for its clerk."""
+    """One worker process's view of the jobs, for its poller."""
 
     def __init__(self, backend: Backend, worker: int) -> None:
         self._backend, self._worker = backend, worker

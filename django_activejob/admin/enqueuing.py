@@ -7,6 +7,7 @@ from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth import get_user_model
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.db import router, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -22,7 +23,6 @@ from django_activejob.core.configured import ConfiguredJob
 from django_activejob.core.enqueuing import JOBS_PER_BATCH, perform_all_later
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import ActiveJobError, EnqueueError, InvalidOption
-from django_activejob.templatetags.activejob import count
 from django_activejob.text import quoted
 
 RECORDS_NAMED = 10
@@ -51,7 +51,7 @@ def enqueue_action(job: Any, description: Any = None) -> Callable[..., Any]:
             text = ngettext(
                 "Enqueued %(count)s %(job)s job.", "Enqueued %(count)s %(job)s jobs.", done
             )
-            text %= {"count": count(done), "job": name}
+            text %= {"count": intcomma(done), "job": name}
             level = messages.SUCCESS if done else messages.WARNING
         model_admin.message_user(request, text, level)
         return None
@@ -109,7 +109,7 @@ def _ask(
     ]
     context = {
         **model_admin.admin_site.each_context(request),
-        "title": question % {"count": count(total), "job": name},
+        "title": question % {"count": intcomma(total), "job": name},
         "subtitle": None,
         "opts": model_admin.opts,
         "names": [*map(str, records[:RECORDS_NAMED]), *["…"] * (total > RECORDS_NAMED)],

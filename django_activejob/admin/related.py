@@ -6,7 +6,6 @@ from django.contrib.admin.utils import unquote
 from django.db.models import Model
 from django.http import HttpRequest
 
-from django_activejob import operations
 from django_activejob.global_id import to_global_id
 from django_activejob.models import JobRecord
 
@@ -54,6 +53,8 @@ class RelatedJobsMixin(_Base):
 
 
 def _related_to(record: Model) -> dict[str, Any]:
+    from django_activejob import operations  # Late, since every process loads this module.
+
     found = operations.related_to(record)
     return {
         "found": found,

@@ -1,6 +1,9 @@
 """Where flow control steps into a job's life. A plain job's enqueue and run pass it by."""
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Collection, NamedTuple, Protocol, Sequence
+from typing import TYPE_CHECKING, Any, Collection, NamedTuple, Protocol, Sequence, cast
+
+from django.utils.functional import SimpleLazyObject
+from django.utils.module_loading import import_string
 
 from django_activejob.core.outcome import State
 from django_activejob.core.transactions import open_transactions
@@ -96,4 +99,5 @@ class Flow(Protocol):
         """For a process that has no ``runjobs``. Each returns the seconds to its next turn."""
 
 
-flow: Flow  # The app sets it as it starts.
+# Imported on first use, so that a process which needs no flow control starts sooner.
+flow = cast(Flow, SimpleLazyObject(lambda: import_string("django_activejob.flow.wiring.Flow")()))

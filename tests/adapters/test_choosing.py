@@ -111,3 +111,14 @@ def test_importing_the_package_touches_no_setting_or_model(project):
         "from django.conf import settings\n"
         "assert not settings.configured and 'django_activejob.models' not in sys.modules",
     ).succeed()
+
+
+def test_starting_django_loads_no_backends_library_nor_what_is_not_yet_needed(project):
+    script = "import django, sys; django.setup(); print(*sys.modules)"
+
+    loaded = set(project.python("-c", script).succeed().split())
+
+    assert "django_activejob.admin" in loaded
+    assert not loaded & {"redis", "rq", "celery", "kombu", "prometheus_client", "tqdm", "mypy"}
+    inner = {"worker", "operations", "admin.pages", "flow.ties", "testing", "mail"}
+    assert not loaded & {f"django_activejob.{name}" for name in inner}

@@ -237,7 +237,11 @@ def test_a_running_job_enqueues_another_of_its_class_through_self(adapter):
 
 @pytest.mark.parametrize(
     "call, message",
-    [(lambda: Noop.set(10), "only named options"), (lambda: Noop().set({"wait": 1}), "only named options"), (lambda: Noop.enqueue(5), "call perform_later")],
+    [
+        (lambda: Noop.set(10), "only named options"),
+        (lambda: Noop().set({"wait": 1}), "only named options"),
+        (lambda: Noop.enqueue(5), "call perform_later"),
+    ],
 )
 def test_a_misplaced_argument_is_explained(call, message):
     with pytest.raises(ActiveJobError, match=message):

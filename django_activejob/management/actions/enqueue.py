@@ -43,7 +43,7 @@ class Enqueue(Action):
             require_job_tables()
         args, kwargs = _arguments(self.options["arguments"])
         until = self.options["wait_until"]
-        job = job_class.set(
+        job: Any = job_class.set(
             **{name: self.options[name] for name in ("queue", "priority", "wait")},
             wait_until=None if until is None else _moment(until),
         ).perform_later(*args, **kwargs)
