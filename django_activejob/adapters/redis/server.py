@@ -1,6 +1,7 @@
 """One Redis, with a limit on every wait for it."""
 import re
 import time
+import weakref
 from copy import copy
 from typing import Any, Callable, TypeVar
 
@@ -112,6 +113,8 @@ def _with_timeout(client: redis.Redis, seconds: float) -> redis.Redis:
     pool.connection_kwargs = {**kept, "socket_timeout": seconds, "decode_responses": False}
     pool.reset()
     if manager := getattr(pool, "sentinel_manager", None):
+        # Connections tell this pool of the master, and it keeps only those that go there.
+        pool.connection_kwargs["connection_pool"] = weakref.proxy(pool)
         for sentinel in manager.sentinels:
             sentinel.connection_pool.connection_kwargs["socket_timeout"] = CALLERS_PATIENCE / 2
     return redis.Redis(connection_pool=pool)

@@ -1,11 +1,12 @@
 """Jobs that are RQ's own, run by RQ's own code."""
 import math
 import threading
+import traceback
 from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, Callable
 
-from django_rq.workers import get_exception_handlers, get_worker_class
+from redis import RedisError
 from rq import Queue, Worker
 from rq.exceptions import NoSuchJobError
 from rq.job import Job, JobStatus
@@ -13,31 +14,12 @@ from rq.timeouts import JobTimeoutException
 from rq.utils import utcnow
 
 from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.rq.classes import worker_for
 from django_activejob.core import locale
 from django_activejob.core.events import logger
 from django_activejob.core.timeouts import TimeLimit
 from django_activejob.errors import JobTimeout
 from django_activejob.text import one_line
-
-A_YEAR = 365 * 24 * 3600
-
-
-def worker_for(queues: list[Queue], name: str, connection: Any = None) -> Worker:
-    """Of the project's class. It never runs its own loop, or forks."""
-    first = queues[0]
-    worker = get_worker_class()(
-        queues,
-        name=name,
-        connection=connection or first.connection,
-        job_class=first.job_class,
-        queue_class=type(first),
-        serializer=first.serializer,
-        exception_handlers=get_exception_handlers() or None,
-        prepare_for_work=False,
-    )
-    # Our heartbeat says whether a job's process lives, so RQ's mark need not run out.
-    worker.get_heartbeat_ttl = lambda job: A_YEAR
-    return worker
 
 
 def run(job_id: str, queue: Queue, worker_name: str, runner: Runner) -> bool:
@@ -46,7 +28,7 @@ def run(job_id: str, queue: Queue, worker_name: str, runner: Runner) -> bool:
     try:
         job = queue.job_class.fetch(job_id, queue.connection, queue.serializer)
         seconds = job.timeout or queue.DEFAULT_TIMEOUT
-        worker = worker_for([queue], worker_name)
+        worker = worker_for([queue], worker_name, queue.connection)
         starts: list[Job] = []
         retries = job.retries_left
         in_time = _in_time(job.perform, seconds, runner, starts.append)
@@ -56,9 +38,9 @@ def run(job_id: str, queue: Queue, worker_name: str, runner: Runner) -> bool:
         logger.info("Started the RQ job %s [%s]", one_line(job_id), queue.name)
         with locale.preserved():
             locale.activate({})
-            has_succeeded = worker.perform_job(job, queue)
+            has_ended = _perform(job, queue, worker)
         was_tried = bool(starts) or job.retries_left != retries
-        return has_succeeded or was_tried and job.get_status() != JobStatus.STARTED
+        return has_ended or was_tried and job.get_status() != JobStatus.STARTED
     except NoSuchJobError:  # It has expired, or someone has deleted it.
         return True
     finally:
@@ -76,6 +58,18 @@ def fail_if_started(job_id: str, queue: Queue, worker_name: str, reason: str, cl
             worker.handle_job_failure(job, queue=queue, exc_string=reason)
             return True
     return False
+
+
+def _perform(job: Job, queue: Queue, worker: Worker) -> bool:
+    """True if the job is known to have ended."""
+    try:
+        return worker.perform_job(job, queue)
+    except RedisError:
+        raise
+    except Exception:  # From an exception handler, or a callback that cannot be imported.
+        logger.exception("RQ raised an error as it ended its job %s", one_line(job.id))
+        fail_if_started(job.id, queue, worker.name, traceback.format_exc(), queue.connection)
+        return True
 
 
 def _in_time(

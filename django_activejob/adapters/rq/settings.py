@@ -7,18 +7,17 @@ from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.dispatch import receiver
-from django_rq.jobs import get_job_class
 from django_rq.queues import get_queue_class, get_redis_connection
 
 from django_activejob.adapters.choice import check_queues, queues_named_by
 from django_activejob.adapters.redis.server import Server, has_a_stray_password
+from django_activejob.adapters.rq.classes import job_class
 from django_activejob.adapters.rq.sending import JOB, QUEUE, RQRoute
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import EnqueueError
 from django_activejob.text import did_you_mean, quoted
 
-# The keys that say nothing about the connection.
-_OF_THE_QUEUE = ("ASYNC", "DEFAULT_TIMEOUT", "DEFAULT_RESULT_TTL", "QUEUE_CLASS")
+_NOT_OF_THE_CONNECTION = {"ASYNC", "DEFAULT_TIMEOUT", "DEFAULT_RESULT_TTL", "QUEUE_CLASS"}
 
 
 def all_routes() -> list[RQRoute]:
@@ -38,7 +37,7 @@ def route_to(queue: str, job_name: str) -> RQRoute:
 def check(classes: Sequence[type[ApplicationJob]]) -> Iterator[checks.CheckMessage]:
     used = set(_routes()) & {name for cls in classes for name in queues_named_by(cls)}
     yield from check_queues(classes, route_to)
-    if eager := sorted(name for name in used if not _given()[name].get("ASYNC", True)):
+    if eager := sorted(name for name in used if not _rq_queues()[name].get("ASYNC", True)):
         yield checks.Warning(
             f"RQ_QUEUES has ASYNC off for {', '.join(eager)}, but jobs there wait for a worker.",
             hint="To run them at the call, set QUEUE_ADAPTER to 'inline'.",
@@ -46,7 +45,7 @@ def check(classes: Sequence[type[ApplicationJob]]) -> Iterator[checks.CheckMessa
         )
 
 
-def _given() -> Mapping[str, Mapping[str, Any]]:
+def _rq_queues() -> Mapping[str, Mapping[str, Any]]:
     queues = getattr(settings, "RQ_QUEUES", None)
     if not (queues and isinstance(queues, Mapping)):
         raise ImproperlyConfigured(
@@ -59,7 +58,7 @@ def _given() -> Mapping[str, Mapping[str, Any]]:
 def _routes() -> dict[str, RQRoute]:
     by_connection: dict[str, RQRoute] = {}
     routes: dict[str, RQRoute] = {}
-    for name in _given():
+    for name in _rq_queues():
         if problem := _add(name, by_connection, routes):
             raise ImproperlyConfigured(f"RQ_QUEUES[{name!r}] {problem}")
     return routes
@@ -68,15 +67,15 @@ def _routes() -> dict[str, RQRoute]:
 def _add(name: str, by_connection: dict[str, RQRoute], routes: dict[str, RQRoute]) -> str | None:
     """Returns what is wrong. The library's error, or this frame, could show the password."""
     try:
-        config = _given()[name]
-        place = repr({key: config[key] for key in sorted(config) if key not in _OF_THE_QUEUE})
+        config = _rq_queues()[name]
+        place = repr({key: config[key] for key in sorted(config.keys() - _NOT_OF_THE_CONNECTION)})
         if place not in by_connection:
             if has_a_stray_password(config.get("URL", "")):
                 raise ValueError
             by_connection[place] = RQRoute(Server(get_redis_connection(config)))
         route = routes[name] = by_connection[place]
         queue = get_queue_class(config)(
-            name, connection=route.server.unhurried, job_class=get_job_class()
+            name, connection=route.server.unhurried, job_class=job_class()
         )
     except KeyError as error:
         return f"lacks the key {error}."

@@ -1,15 +1,12 @@
 """The queues of ``RQ_QUEUES`` that share a Redis, as a source of jobs for ``runjobs``."""
 import os
-import socket
 from datetime import datetime, timezone
 from functools import partial
-from typing import Any, Callable, Collection, Iterator, Sequence
+from typing import Any, Collection, Iterator, Sequence
 
 from redis import RedisError
 from rq import Queue
 from rq.utils import utcparse
-from rq.worker import WorkerStatus
-from rq.worker_registration import WORKERS_BY_QUEUE_KEY
 
 from django_activejob.adapters.backlogs import LARGEST_OPENED, QueueDepth, Waiting
 from django_activejob.adapters.choice import queues_performed_on
@@ -19,12 +16,12 @@ from django_activejob.adapters.redis.source import RedisSource
 from django_activejob.adapters.roster import Roster
 from django_activejob.adapters.rq import native, upkeep
 from django_activejob.adapters.rq.adapter import RQAdapter
+from django_activejob.adapters.rq.classes import job_class
+from django_activejob.adapters.rq.presence import Presence, has_rqworker, worker_name
 from django_activejob.adapters.rq.sending import JOB, PAYLOAD, QUEUE, STARTED, RQRoute
 from django_activejob.core import registry
 from django_activejob.core.payloads import Payload
 from django_activejob.core.queues import QueuePattern
-
-WORKER_LASTS = 60
 
 # RQ's code ends a job of RQ's own, so only ours are marked and cleared away here.
 _DIALECT = f"""
@@ -61,7 +58,7 @@ class RQSource(RedisSource):
         self._queues = route.queues
         self._own_queues = queues_performed_on(RQAdapter, registry.all_classes()) & {*route.queues}
         self._served: dict[str, list[str]] = {}
-        self._is_shown = False
+        self._presence = Presence()
 
     def __str__(self) -> str:
         return f"RQ's {self.server}"
@@ -92,19 +89,22 @@ class RQSource(RedisSource):
         return entries
 
     def run_native(self, entry: Entry, runner: Runner) -> bool:
+        queue = self._queues[entry.queue]
         try:
-            return native.run(_id_of(entry), self._queues[entry.queue], _name(os.getppid()), runner)
+            return native.run(_id_of(entry), queue, worker_name(os.getppid()), runner)
         except RedisError:
             return False
 
     def abandon_native(self, entry: Entry, has_timed_out: bool) -> bool:
-        reason = "It ran past its timeout, so its process was killed." if has_timed_out else ""
-        reason = reason or "Its worker process died or froze."
+        if has_timed_out:
+            reason = "It ran past its timeout, so its process was killed."
+        else:
+            reason = "Its worker process died or froze."
         # The queue may have left the setting, or be there under another spelling of this Redis.
         queue = self._queues.get(entry.queue) or Queue(
-            entry.queue, connection=self.server.unhurried
+            entry.queue, connection=self.server.unhurried, job_class=job_class()
         )
-        details = _id_of(entry), queue, _name(os.getpid()), reason
+        details = _id_of(entry), queue, worker_name(os.getpid()), reason
         return self.server.ask(partial(native.fail_if_started, *details))
 
     def promote(self) -> bool:
@@ -119,7 +119,7 @@ class RQSource(RedisSource):
         look = self.server.look
         return [
             QueueDepth(
-                name, n, look(partial(_enqueued_at, job_id)), look(partial(_has_rqworker, name))
+                name, n, look(partial(_enqueued_at, job_id)), look(partial(has_rqworker, name))
             )
             for name, n, job_id in self.fronts(QUEUE, list(self._queues), 0)
         ]
@@ -129,27 +129,15 @@ class RQSource(RedisSource):
             yield self.server.look(partial(_waiting, job_id, queue))
 
     def show(self, roster: Roster) -> None:
-        def beat(worker: Any) -> None:
-            if not worker.connection.hexists(worker.key, "birth") or not self._is_shown:
-                worker.connection.delete(worker.key)
-                worker.register_birth()
-                self._is_shown = True
-            worker.set_state(WorkerStatus.BUSY if roster.busy else WorkerStatus.IDLE)
-            worker.heartbeat(WORKER_LASTS)
-
-        self._as_a_worker(roster, beat)
+        if queues := self._queues_of(roster):
+            self.server.ask_in_passing(partial(self._presence.beat, queues, bool(roster.busy)))
 
     def leave(self, roster: Roster) -> None:
-        self._as_a_worker(roster, lambda worker: worker.register_death())
+        if queues := self._queues_of(roster):
+            self.server.ask_in_passing(partial(self._presence.leave, queues))
 
-    def _as_a_worker(self, roster: Roster, act: Callable[[Any], None]) -> None:
-        def with_client(client: Any) -> None:
-            worker = native.worker_for(queues, _name(os.getpid()), client)
-            worker.hostname, worker.pid, worker.ip_address = socket.gethostname(), os.getpid(), ""
-            act(worker)
-
-        if queues := [self._queues[name] for each in roster.patterns for name in self.served(each)]:
-            self.server.ask_in_passing(with_client)
+    def _queues_of(self, roster: Roster) -> list[Queue]:
+        return [self._queues[name] for each in roster.patterns for name in self.served(each)]
 
 
 def _enqueued_at(job_id: bytes, client: Any) -> datetime | None:
@@ -165,14 +153,5 @@ def _waiting(job_id: bytes, queue: str, client: Any) -> Waiting:
     )
 
 
-def _has_rqworker(queue: str, client: Any) -> bool:
-    keys = client.smembers(WORKERS_BY_QUEUE_KEY % queue)
-    return any(client.exists(key) for key in keys if not key.startswith(b"rq:worker:runjobs."))
-
-
 def _id_of(entry: Entry) -> str:
     return entry.text.decode(errors="replace")
-
-
-def _name(supervisor_pid: int) -> str:
-    return f"runjobs.{socket.gethostname()}.{supervisor_pid}"

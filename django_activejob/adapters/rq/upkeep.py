@@ -6,7 +6,8 @@ from typing import Any, Callable, Iterable
 
 from redis.exceptions import LockError
 from rq import Queue
-from rq.registry import ScheduledJobRegistry, StartedJobRegistry, clean_registries
+from rq.exceptions import NoSuchJobError
+from rq.registry import ScheduledJobRegistry, clean_registries
 from rq.scheduler import RQScheduler
 from rq.worker_registration import clean_worker_registry
 
@@ -37,16 +38,18 @@ def queue_scheduled_jobs(queues: Iterable[Queue], client: Any) -> bool:
         pipeline.zcount(ScheduledJobRegistry.key_template.format(queue.name), 0, int(time.time()))
     due = [queue for queue, count in zip(queues, pipeline.execute()) if count]
     key_of = RQScheduler.get_locking_key
-    moves = {key_of(each.name): partial(_queue_due_jobs, _on(client, each)) for each in due}
-    return any([_alone(client, key, move) for key, move in moves.items()])
+    moves = {
+        key_of(each.name): partial(_queue_due_jobs, _with_client(client, each)) for each in due
+    }
+    return any([_under_lock(client, key, move) for key, move in moves.items()])
 
 
 def take_over_abandoned_jobs(original: Queue, client: Any) -> None:
     """When an ``rqworker`` or its work horse dies, RQ fails the job and none of our code runs."""
-    queue = _on(client, original)
-    StartedJobRegistry(queue=queue).cleanup()
+    queue = _with_client(client, original)
+    queue.started_job_registry.cleanup()
     if client.zcount(FAILED + queue.name, FAILURE_TTL, FAILURE_TTL):
-        _alone(client, f"activejob:rq:taking-over:{queue.name}", partial(_take_over, queue))
+        _under_lock(client, f"activejob:rq:taking-over:{queue.name}", partial(_take_over, queue))
     if queue.acquire_cleaning_lock():
         clean_registries(queue)
         clean_worker_registry(queue)
@@ -66,17 +69,16 @@ def _take_over(queue: Queue) -> None:
 
 def _queue_due_jobs(queue: Queue) -> None:
     client, registry = queue.connection, queue.scheduled_job_registry
-    ids = registry.get_jobs_to_schedule(int(time.time()), JOBS_PER_PASS)
-    jobs = queue.job_class.fetch_many(ids, client, queue.serializer)
     with client.pipeline() as pipeline:
-        for job_id, job in zip(ids, jobs):
+        for job_id in registry.get_jobs_to_schedule(int(time.time()), JOBS_PER_PASS):
             pipeline.zrem(registry.key, job_id)
-            if job is not None:
+            with suppress(NoSuchJobError):  # fetch_many raises it too, if only part of one is left.
+                job = queue.job_class.fetch(job_id, client, queue.serializer)
                 queue.enqueue_job(job, pipeline=pipeline)
         pipeline.execute()
 
 
-def _alone(client: Any, key: str, work: Callable[[], None]) -> bool:
+def _under_lock(client: Any, key: str, work: Callable[[], None]) -> bool:
     """False if someone else has the lock."""
     with suppress(LockError), client.lock(key, LOCK_LASTS, blocking_timeout=0):
         work()
@@ -84,7 +86,7 @@ def _alone(client: Any, key: str, work: Callable[[], None]) -> bool:
     return False
 
 
-def _on(client: Any, queue: Queue) -> Queue:
+def _with_client(client: Any, queue: Queue) -> Queue:
     return type(queue)(
         queue.name, connection=client, job_class=queue.job_class, serializer=queue.serializer
     )

@@ -13,6 +13,7 @@ from tests.sample.jobs import Echo, Hold, Noop, Note, Raise, RaiseTwice
 from tests.sample.unruly import Poison, die
 from tests.support import ledger
 from tests.support.project import jobs_command, make_due, record_of, wait_for_states
+from tests.support.servers import Redis
 from tests.support.waiting import wait_until
 
 
@@ -38,6 +39,29 @@ def holds():
 def spins():
     while True:
         time.sleep(0.01)
+
+
+def faulty_handler(job, *exc_info):
+    raise RuntimeError("in the handler")
+
+
+class Sentinel(Redis):
+    def __init__(self, master):
+        super().__init__()
+        self._master = master
+
+    @property
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}"
+
+    def command(self):
+        (config := self.folder / "sentinel.conf").write_text(
+            f"bind 127.0.0.1\nport {self.port}\n"
+            f"sentinel monitor jobs 127.0.0.1 {self._master.port} 1\n"
+            f"sentinel auth-pass jobs {self._master.password}\n"
+        )
+        config.chmod(0o666)  # It writes there.
+        return [self.executable, config, "--sentinel"]
 
 
 @pytest.fixture
@@ -127,6 +151,36 @@ def test_rqs_own_job_is_failed_when_it_kills_its_process_and_put_back_by_a_stop(
     assert (queue.job_ids, held.get_status()) == ([held.id], "queued")
 
 
+def test_rqs_own_jobs_that_rq_cannot_read_or_end_fail_and_stop_no_process(project, queue):
+    project.configure(RQ_EXCEPTION_HANDLERS=[f"{__name__}.faulty_handler"])
+    queued, abandoned, no_callback = (queue.enqueue(fails) for _ in range(3))
+    remains, scheduled = (queue.enqueue_in(timedelta(), fails) for _ in range(2))
+    queue.remove(abandoned)
+    project.redis.zadd(queue.started_job_registry.key, {abandoned.id: 1})
+    project.redis.hset(no_callback.key, "failure_callback_name", "removed.callback")
+    project.redis.hdel(remains.key, "data")
+    for job in (queued, abandoned, scheduled):
+        project.redis.hset(job.key, "meta", b"cremoved\nClass\n.")
+
+    worker = project.start_worker()
+
+    failed = {job.id for job in (queued, abandoned, scheduled, no_callback)}
+    wait_until(lambda: set(queue.failed_job_registry.get_job_ids()) == failed)
+    assert ledger.read() == ["failed"] and "Worker process" not in worker.output
+    assert project.redis.hget(queued.key, "meta") and "meta cannot be read" in worker.output
+
+
+def test_a_worker_that_is_killed_in_rqs_own_job_is_listed_for_a_minute_at_most(project, queue):
+    worker = project.start_worker()
+    [listed] = wait_until(lambda: Worker.all(queue=queue))
+    queue.enqueue(holds)
+    ledger.wait_for("held started")
+
+    worker.signal_group(signal.SIGKILL)
+
+    assert 0 < project.redis.ttl(listed.key) <= 60
+
+
 def test_rq_sees_our_worker_and_jobs_without_their_secrets(project, queue):
     held = Hold.perform_later()
     worker = project.start_worker("--queues=default,typo")
@@ -190,3 +244,18 @@ def test_queues_in_two_servers_are_served_while_one_is_down(project, redis_serve
             Note.perform_later("near")
             ledger.wait_for("near")
         ledger.wait_for("far")
+
+
+def test_a_connection_that_a_sentinel_has_led_to_is_kept(project, redis_server, queue):
+    def connections_made():
+        return project.redis.info("stats")["total_connections_received"]
+
+    with Sentinel(redis_server) as sentinel:
+        place = {"SENTINELS": [("127.0.0.1", sentinel.port)], "MASTER_NAME": "jobs", "DB": 0}
+        project.configure(RQ_QUEUES={"default": {**place, "PASSWORD": redis_server.password}})
+        before = connections_made()
+
+        for _ in range(20):
+            Note.perform_later()
+
+        assert queue.count == 20 and connections_made() - before < 10  # The sentinel makes some.
