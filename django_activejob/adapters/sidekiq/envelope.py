@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Any
 
 from django_activejob.adapters.backlogs import LARGEST_OPENED, Waiting
-from django_activejob.adapters.redis.holding import Entry
 from django_activejob.adapters.redis.queue import TOO_LARGE
 from django_activejob.adapters.sidekiq import locales
 from django_activejob.adapters.sidekiq.options import options_of
@@ -51,16 +50,16 @@ def _opening(cls: type, job_name: str, queue: str) -> str:
     return f'{_dumps(fields)[:-1]},"args":'
 
 
-def read(entry: Entry) -> Payload:
+def read(text: bytes, queue: str) -> Payload:
     """The job's payload or, for anything else, one that holds the entry's text and fails."""
-    envelope = _parse(entry.text)
+    envelope = _parse(text)
     try:
         payload = _unwrap(envelope)
-        if len(entry.text) * 6 > LARGEST_STORED and len(_dumps(payload)) > LARGEST_STORED:
+        if len(text) * 6 > LARGEST_STORED and len(_dumps(payload)) > LARGEST_STORED:
             raise MalformedJob("The job is too large.")
     except MalformedJob as error:
-        return _foreign(entry, envelope, str(error))
-    payload["queue_name"] = entry.queue
+        return _foreign(text, queue, envelope, str(error))
+    payload["queue_name"] = queue
     return payload
 
 
@@ -88,9 +87,8 @@ def time_at(moment: float) -> datetime | None:
 def waiting(text: bytes, queue: str | None, due_at: datetime | None) -> Waiting:
     if len(text) > LARGEST_OPENED:
         return Waiting(queue or "", len(text), due_at)
-    entry = Entry(0, b"\n" + text)
-    entry.queue = queue or str(_parse(text).get("queue", ""))
-    return Waiting(entry.queue, len(text), due_at, read(entry))
+    queue = queue or str(_parse(text).get("queue", ""))
+    return Waiting(queue, len(text), due_at, read(text, queue))
 
 
 def _parse(text: bytes) -> dict[str, Any]:
@@ -143,12 +141,12 @@ def _require_that_it_may_be_ours(payload: Payload) -> None:
             raise MalformedJob(str(error)) from None
 
 
-def _foreign(entry: Entry, envelope: dict[str, Any], reason: str) -> Payload:
+def _foreign(text: bytes, queue: str, envelope: dict[str, Any], reason: str) -> Payload:
     name = envelope.get("wrapped") or envelope.get("class")
     name = shorten(name, registry.LONGEST_JOB_NAME) if name and type(name) is str else UNKNOWN_CLASS
-    fields = {"job_class": name, "queue_name": entry.queue, "reason": f"{reason} {_FIX}"}
-    text = entry.text.decode(errors="surrogateescape")
-    if len(_dumps(text)) > LARGEST_STORED:
-        reason = f"The entry has {len(entry.text):,} bytes, so it went to Sidekiq's dead set."
+    fields = {"job_class": name, "queue_name": queue, "reason": f"{reason} {_FIX}"}
+    decoded = text.decode(errors="surrogateescape")
+    if len(_dumps(decoded)) > LARGEST_STORED:
+        reason = f"The entry has {len(text):,} bytes, so it went to Sidekiq's dead set."
         return payloads.parse({**fields, FOREIGN_ENTRY: "", TOO_LARGE: True, "reason": reason})
-    return payloads.parse({**fields, FOREIGN_ENTRY: text})
+    return payloads.parse({**fields, FOREIGN_ENTRY: decoded})

@@ -8,7 +8,7 @@ from django_activejob.text import quoted
 # A Ruby worker then adds no retries, and keeps the failure.
 _DEFAULTS = {"retry": 0}
 _merged: dict[type, Mapping[str, Any]] = {}
-_THE_ADAPTERS = ("args", "at", "class", "created_at", "enqueued_at", "jid", "queue", "wrapped")
+_RESERVED = ("args", "at", "class", "created_at", "enqueued_at", "jid", "queue", "wrapped")
 
 
 def _is_flag_or_count(value: object) -> bool:
@@ -48,7 +48,7 @@ def _checked(options: object) -> Mapping[str, Any]:
     if not isinstance(options, Mapping):
         raise ValueError(f"must be a dict, such as {{'retry': False}}, not {quoted(options)}.")
     for key, value in options.items():
-        if key in _THE_ADAPTERS:
+        if key in _RESERVED:
             fix = "Use queue_name." if key == "queue" else "Remove it."
             raise ValueError(f"has {key!r}, which the adapter sets. {fix}")
         if key in _KNOWN and not _KNOWN[key][0](value):

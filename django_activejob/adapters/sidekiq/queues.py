@@ -24,7 +24,7 @@ class Queues:
         self._server = server
         self._ours = queues_performed_on(SidekiqAdapter, registry.all_classes())
         self._listed: set[str] = set()  # By any program.
-        self._rubys: dict[str, float] = {}  # Each, and when a Ruby process was last seen on it.
+        self._seen_in_ruby: dict[str, float] = {}  # When a Ruby process last served each.
         self._uses: set[bytes] = set()
         self._look_from = 0.0
         self._matches: dict[str, list[str]] = {}
@@ -42,25 +42,28 @@ class Queues:
             return [pattern.text]
         self._look_if_due()
         if (found := self._matches.get(pattern.text)) is None:
-            found = self._matches[pattern.text] = sorted(self._wanted(pattern) - self._rubys.keys())
+            found = sorted(self._wanted(pattern) - self._seen_in_ruby.keys())
+            self._matches[pattern.text] = found
         return found
 
     def left_to_ruby(self, pattern: QueuePattern) -> set[str]:
-        return self._wanted(pattern) & self._rubys.keys() if pattern.has_wildcard else set()
+        return self._wanted(pattern) & self._seen_in_ruby.keys() if pattern.has_wildcard else set()
 
-    def is_rubys(self, queue: str) -> bool:
-        return queue in self._rubys
+    def is_served_by_ruby(self, queue: str) -> bool:
+        return queue in self._seen_in_ruby
 
     def look(self, patience: float = WORKERS_PATIENCE) -> bool:
         """Returns whether anything has changed."""
         now = time.monotonic()
         uses, listed, infos = self._server.ask(_read, patience)
         ours = self._ours | {queue for use in uses - self._uses for queue in _if_ours(use)}
-        rubys = {name: at for name, at in self._rubys.items() if now < at + RUBY_KEEPS_A_QUEUE_FOR}
-        rubys.update((name, now) for info in infos for name in _queues_if_ruby(info))
+        since = now - RUBY_KEEPS_A_QUEUE_FOR
+        in_ruby = {name: at for name, at in self._seen_in_ruby.items() if at > since}
+        in_ruby.update((name, now) for info in infos for name in _queues_if_ruby(info))
         names = {name.decode(errors="replace") for name in listed}
-        has_changed = (ours, names, rubys.keys()) != (self._ours, self._listed, self._rubys.keys())
-        self._ours, self._listed, self._rubys, self._uses = ours, names, rubys, uses
+        before = self._ours, self._listed, self._seen_in_ruby.keys()
+        has_changed = (ours, names, in_ruby.keys()) != before
+        self._ours, self._listed, self._seen_in_ruby, self._uses = ours, names, in_ruby, uses
         self._look_from = now + LOOK_EVERY
         if has_changed:
             self._matches = {}

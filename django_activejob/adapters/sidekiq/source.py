@@ -1,22 +1,18 @@
 """Sidekiq's queues, as a source of jobs for ``runjobs``."""
-import time
 from functools import partial
-from typing import Any, Collection, Iterator, Sequence
+from typing import Collection, Iterator, Sequence
 
 from django_activejob.adapters.backlogs import QueueDepth, Waiting
 from django_activejob.adapters.redis.holding import Entry
-from django_activejob.adapters.redis.notices import announcing
 from django_activejob.adapters.redis.source import RedisSource
 from django_activejob.adapters.roster import Roster
 from django_activejob.adapters.routes import CALLERS_PATIENCE
-from django_activejob.adapters.sidekiq import envelope, presence, sending
+from django_activejob.adapters.sidekiq import envelope, presence, promoting, sending
 from django_activejob.adapters.sidekiq.queues import Queues
 from django_activejob.core.events import logger
 from django_activejob.core.payloads import FOREIGN_ENTRY, Payload
 from django_activejob.core.queues import QueuePattern
 from django_activejob.text import quoted
-
-PROMOTIONS_PER_PASS = 1000
 
 _DIALECT = """
 local function pop(queue) return redis.call('RPOP', 'queue:' .. queue) end
@@ -25,20 +21,6 @@ local function give_back(queue, entry)
   announce(queue, redis.call('RPUSH', 'queue:' .. queue, entry), 1)
 end
 local function bury(_, entry) redis.call('ZADD', 'dead', redis.call('TIME')[1], entry) end
-"""
-# Whoever removes an entry pushes it, so workers in both languages can promote side by side.
-_PROMOTE = f"""{announcing("sidekiq")}
-for i = 3, #ARGV, 3 do
-  local old, queue, new = ARGV[i], ARGV[i + 1], ARGV[i + 2]
-  if redis.call('ZREM', ARGV[1], old) == 1 then
-    if new == '' then
-      redis.call('ZADD', 'dead', ARGV[2], old)
-    else
-      redis.call('SADD', 'queues', queue)
-      announce(queue, redis.call('LPUSH', 'queue:' .. queue, new), 1)
-    end
-  end
-end
 """
 
 
@@ -62,10 +44,10 @@ class SidekiqSource(RedisSource):
         return self._queues.served(pattern)
 
     def open(self, entry: Entry) -> Payload:
-        return envelope.read(entry)
+        return envelope.read(entry.text, entry.queue)
 
     def promote(self) -> bool:
-        return any([self._promote("schedule"), self._promote("retry")])
+        return any([promoting.promote(self.server, key) for key in ("schedule", "retry")])
 
     def catch_up(self) -> bool:
         return any([self.promote(), self._queues.look()])
@@ -76,7 +58,9 @@ class SidekiqSource(RedisSource):
     def depths(self) -> list[QueueDepth]:
         self._queues.look(CALLERS_PATIENCE)
         return [
-            QueueDepth(name, length, envelope.enqueued_at(text), self._queues.is_rubys(name))
+            QueueDepth(
+                name, length, envelope.enqueued_at(text), self._queues.is_served_by_ruby(name)
+            )
             for name, length, text in self.fronts("queue:", sorted(self._queues.ours()), -1)
         ]
 
@@ -101,18 +85,6 @@ class SidekiqSource(RedisSource):
 
     def leave(self, roster: Roster) -> None:
         self.server.ask_in_passing(partial(presence.leave, roster.identity))
-
-    def _promote(self, key: str) -> bool:
-        now = time.time()
-        due = self.server.ask(
-            lambda client: client.zrangebyscore(key, "-inf", now, 0, PROMOTIONS_PER_PASS)
-        )
-        moves: list[Any] = []
-        for text in due:
-            moves += [text, *(envelope.due_now(text) or ("", ""))]
-        if moves:
-            self.server.run(_PROMOTE, key, now, *moves)
-        return bool(moves)
 
     def _say_what_is_left_to_ruby(
         self, patterns: Sequence[QueuePattern], served: list[str]

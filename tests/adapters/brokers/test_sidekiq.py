@@ -13,6 +13,7 @@ from tests.sample.jobs import Note, Raise
 from tests.support import ledger
 from tests.support.admin import MARKUP, html, logged_in, page_url
 from tests.support.project import states
+from tests.support.waiting import wait_until
 
 WRAPPER = "ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper"
 
@@ -118,6 +119,16 @@ def test_the_oldest_and_newest_forms_are_read_and_waiting_entries_are_promoted(p
 
     assert ledger.read() == [[1, [], 1], {"subject_id": 1}, "newest"]
     assert (project.redis.zrange("dead", 0, -1), project.redis.zcard("retry")) == ([b"no JSON"], 1)
+
+
+def test_large_entries_that_fall_due_together_are_promoted_a_few_at_a_time(project):
+    project.redis.config_set("client-output-buffer-limit", "normal 4mb 0 0")
+    large = (entry("InRuby", "x" * 300_000, n, queue="ruby") for n in range(30))
+    project.redis.zadd("schedule", dict.fromkeys(large, 1))
+
+    project.start_worker("--dispatch-only")
+
+    wait_until(lambda: project.redis.llen("queue:ruby") == 30)
 
 
 def test_any_foreign_entry_fails_and_a_retry_pushes_its_very_text_back(project):
