@@ -1,17 +1,19 @@
-"""The project's Celery app, and what our queues are called there."""
+"""The project's Celery app, and connections to its broker."""
 from functools import partial
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import celery
 from celery import _state
-from celery.app.amqp import Queues
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
+from kombu import Connection
 
+from django_activejob.adapters.celery.queues import require_queue
 from django_activejob.adapters.choice import check_queues
 from django_activejob.core.job import ApplicationJob
-from django_activejob.errors import EnqueueError
-from django_activejob.text import quoted
+
+# Of the Redis transport, and of the AMQP one.
+_TIMEOUTS = ("socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout")
 
 
 def project_app() -> celery.Celery:
@@ -25,22 +27,15 @@ def project_app() -> celery.Celery:
     )
 
 
-def declared_queues(app: celery.Celery) -> list[str]:
-    """Those that a ``celery worker`` serves when it is given none."""
-    return list(Queues(app.conf.task_queues)) or [app.conf.task_default_queue]
-
-
-def name_in(app: celery.Celery, queue: str) -> str:
-    """A ``celery worker`` that is given no queues then serves our default one."""
-    return app.conf.task_default_queue if queue == "default" else queue
-
-
-def require_queue(app: celery.Celery, queue: str, job_name: str) -> None:
-    if not app.conf.task_create_missing_queues and name_in(app, queue) not in app.amqp.queues:
-        raise EnqueueError(
-            f"{job_name} is for the queue {quoted(queue)}, which is not in Celery's task_queues. "
-            "Add it there, or turn on task_create_missing_queues."
-        )
+def impatient(connection: Connection, seconds: float) -> Connection:
+    """A copy that tries each of the broker's URLs once, and waits so long for any answer."""
+    options: dict[str, Any] = {
+        "confirm_publish": True,  # Or a send to RabbitMQ would succeed with no answer at all.
+        **connection.transport_options,
+        **dict.fromkeys(_TIMEOUTS, seconds),
+        "max_retries": len(connection.alt[1:]),
+    }
+    return connection.clone(transport_options=options)
 
 
 def check(classes: Sequence[type[ApplicationJob]]) -> Iterator[checks.CheckMessage]:

@@ -13,8 +13,8 @@ from kombu.transport import virtual
 from django_activejob.adapters.backlogs import LARGEST_OPENED, Backlog, QueueDepth, Waiting
 from django_activejob.adapters.breaker import Breaker
 from django_activejob.adapters.celery import task
-from django_activejob.adapters.celery.app import name_in, project_app
-from django_activejob.adapters.celery.sending import impatient, known_queues
+from django_activejob.adapters.celery.app import impatient, project_app
+from django_activejob.adapters.celery.queues import known_queues, name_in
 from django_activejob.adapters.routes import CALLERS_PATIENCE
 from django_activejob.core import payloads
 from django_activejob.errors import MalformedJob
@@ -41,16 +41,18 @@ class CeleryBacklog(Backlog):
             yield from found
 
     def _depth_of(self, queue: str, channel: Any) -> QueueDepth:
+        # Declaring does nothing on Redis, where a passive one would overlook a global_keyprefix.
+        passive = not _is_redis(channel)
         try:
-            _, count, consumers = channel.queue_declare(name_in(self._app, queue), passive=True)
-        except ChannelError:  # Nothing has been sent to it, or it is in Redis and empty.
+            _, count, consumers = channel.queue_declare(name_in(self._app, queue), passive=passive)
+        except ChannelError:  # Nothing has been sent to it.
             return QueueDepth(queue, 0, None)
         oldest = next((each.due_at for each in self._read(queue, range(1), channel)), None)
         is_emulated = isinstance(channel, virtual.Channel)  # It always reports no consumer.
         return QueueDepth(queue, count, oldest, None if is_emulated else consumers > 0)
 
     def _read(self, queue: str, places: range, channel: Any) -> list[Waiting]:
-        if not hasattr(channel, "global_keyprefix"):
+        if not _is_redis(channel):
             return []
         key = channel.global_keyprefix + name_in(self._app, queue)
         texts = channel.client.lrange(key, -places.stop, -places.start - 1)
@@ -58,8 +60,7 @@ class CeleryBacklog(Backlog):
 
     def _ask(self, request: Callable[[Any], T]) -> T:
         def on_a_new_connection() -> T:
-            options = impatient(self._app, CALLERS_PATIENCE)
-            with self._app.connection_for_read(transport_options=options) as connection:
+            with impatient(self._app.connection_for_read(), CALLERS_PATIENCE) as connection:
                 return request(connection.default_channel)
 
         return _breaker_for(self._app).call(on_a_new_connection)
@@ -68,6 +69,10 @@ class CeleryBacklog(Backlog):
 @cache
 def _breaker_for(app: celery.Celery) -> Breaker:
     return Breaker("Celery's broker")
+
+
+def _is_redis(channel: Any) -> bool:
+    return hasattr(channel, "global_keyprefix")
 
 
 def _waiting(text: bytes, queue: str) -> Waiting:

@@ -5,8 +5,9 @@ from typing import Any, Callable, Sequence
 from celery import bootsteps, signals
 from celery.worker import state
 
-from django_activejob.adapters.celery.app import declared_queues, name_in, project_app
-from django_activejob.adapters.celery.sending import known_queues
+from django_activejob.adapters.celery import task  # noqa: F401 (the worker has to know it)
+from django_activejob.adapters.celery.app import project_app
+from django_activejob.adapters.celery.queues import declared_queues, known_queues, name_in
 from django_activejob.core.queues import QueuePattern
 
 

@@ -10,20 +10,13 @@ from django.dispatch import receiver
 from kombu import pools
 
 from django_activejob.adapters.celery import task
-from django_activejob.adapters.celery.adapter import CeleryAdapter
-from django_activejob.adapters.celery.app import name_in, project_app, require_queue
-from django_activejob.adapters.choice import queues_performed_on
+from django_activejob.adapters.celery.app import impatient, project_app
+from django_activejob.adapters.celery.queues import make_known, name_in, named_queues, require_queue
 from django_activejob.adapters.guarding import GuardedRoute
 from django_activejob.adapters.routes import WORKERS_PATIENCE, Jobs, Parcel
-from django_activejob.core import registry
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.privacy import Contents
-from django_activejob.core.queues import with_prefix
-from django_activejob.models import QueueRecord
 from django_activejob.text import shorten
-
-# Of the Redis transport, and of the AMQP one.
-_TIMEOUTS = ("socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout")
 
 
 @lru_cache(maxsize=1024)
@@ -31,22 +24,6 @@ def route_to(queue: str, job_name: str) -> "CeleryRoute":
     app = project_app()
     require_queue(app, queue, job_name)
     return _route_of(app)
-
-
-def named_queues() -> frozenset[str]:
-    """Those that a ``runjobs`` knows of by itself."""
-    named = queues_performed_on(CeleryAdapter, registry.start_up_classes())
-    return frozenset([with_prefix("default"), *named])
-
-
-def known_queues() -> set[str]:
-    return {*named_queues(), *QueueRecord.objects.values_list("name", flat=True)}
-
-
-def impatient(app: celery.Celery, seconds: float = WORKERS_PATIENCE) -> dict[str, Any]:
-    """Options for a transport."""
-    limits = dict.fromkeys(_TIMEOUTS, seconds)
-    return {**app.conf.broker_transport_options, **limits, "max_retries": 0}
 
 
 class CeleryRoute(GuardedRoute):
@@ -58,12 +35,11 @@ class CeleryRoute(GuardedRoute):
         self._router = Router((), app.amqp.queues, app.conf.task_create_missing_queues, app)
         self._queue_named = cache(lambda name: app.amqp.queues[name_in(app, name)])
         # So that a thread which is left behind ends, and frees its place in the pool.
-        self._connection = app.connection_for_write(transport_options=impatient(app))
+        self._connection = impatient(app.connection_for_write(), WORKERS_PATIENCE)
 
     def parcels(self, jobs: Jobs) -> Iterator[Parcel]:
         for name in {job.queue_name for job in jobs} - self._named_queues:
-            if not QueueRecord.objects.filter(name=name).exists():
-                QueueRecord.objects.bulk_create([QueueRecord(name=name)], ignore_conflicts=True)
+            make_known(name)
         return super().parcels(jobs)
 
     def _publish(self, job: ApplicationJob) -> None:
@@ -72,6 +48,7 @@ class CeleryRoute(GuardedRoute):
                 self._send_task(job, producer)
             except Exception:
                 producer.connection.collect()  # The next use makes a new one.
+                producer.connection.maybe_switch_next()  # Kombu would not, after a long silence.
                 raise
 
     def _send_task(self, job: ApplicationJob, producer: Any) -> None:

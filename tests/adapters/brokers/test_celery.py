@@ -13,8 +13,9 @@ from tests.sample.jobs import Echo, Hold, Note, RaiseTwice
 from tests.sample.unruly import Poison
 from tests.support import ledger
 from tests.support.processes import is_running
-from tests.support.project import jobs_command, make_due, record_of, wait_for_states
+from tests.support.project import jobs_command, make_due, record_of, states, wait_for_states
 from tests.support.proxy import Proxy
+from tests.support.servers import Redis
 from tests.support.waiting import wait_until
 
 
@@ -221,6 +222,16 @@ def test_a_job_that_cannot_be_published_holds_up_and_repeats_no_other(project):
 
     assert ledger.read() == ["before", "after"]
     assert "WRONGTYPE" in JobRecord.objects.get().error_message
+
+
+def test_jobs_go_to_the_next_of_the_brokers_urls_and_are_counted_under_a_prefix(project):
+    with Redis() as first, first.stopped():
+        urls = [first.url, project.redis_server.url]
+        project.use_celery(BROKER_URL=urls, BROKER_TRANSPORT_OPTIONS={"global_keyprefix": "a:"})
+
+        Note.perform_later()
+
+        assert project.redis.llen("a:celery") == 1 and states() == {"queued": 1}
 
 
 def test_a_message_with_the_wrong_arguments_becomes_a_failed_job(project):
