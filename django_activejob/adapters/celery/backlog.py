@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any, Callable, Iterator, TypeVar
 
-import celery
+from django.core.signals import setting_changed
+from django.dispatch import receiver
 from kombu.exceptions import ChannelError
 from kombu.transport import virtual
 
@@ -63,12 +64,17 @@ class CeleryBacklog(Backlog):
             with impatient(self._app.connection_for_read(), CALLERS_PATIENCE) as connection:
                 return request(connection.default_channel)
 
-        return _breaker_for(self._app).call(on_a_new_connection)
+        return _breaker().call(on_a_new_connection)
 
 
 @cache
-def _breaker_for(app: celery.Celery) -> Breaker:
+def _breaker() -> Breaker:
     return Breaker("Celery's broker")
+
+
+@receiver(setting_changed)
+def _forget_outage(**kwargs: Any) -> None:
+    _breaker.cache_clear()
 
 
 def _is_redis(channel: Any) -> bool:
