@@ -12,7 +12,8 @@ from tests.sample.models import Order
 from tests.support.processes import ROOT, Process
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
-NEED_REDIS = ("rq", "sidekiq", "celery", "own-adapter")
+PAGES_OF_JOBS = {"rq": "from-django-rq", "sidekiq": "sidekiq", "celery": "from-celery"}
+NEED_REDIS = (*PAGES_OF_JOBS, *PAGES_OF_JOBS.values(), "own-adapter")
 CELERY_APP = """
 from celery import Celery
 app = Celery("mysite")
@@ -82,20 +83,22 @@ def test_each_pages_python_runs(project, page, monkeypatch, settings):
 
 @pytest.mark.parametrize("adapter_name", ["rq", "sidekiq", "celery"])
 def test_each_brokers_page_takes_a_new_project_to_a_job(tmp_path, redis_server, adapter_name):
-    settings, jobs = blocks(ROOT / "docs" / f"{adapter_name}.md", "python")
+    settings = blocks(ROOT / "docs" / f"{adapter_name}.md", "python")[0]
+    jobs = blocks(ROOT / "docs" / f"{PAGES_OF_JOBS[adapter_name]}.md", "python")[-1]
     classes, _, calls = jobs.rpartition("\n\n\n")
     site = NewSite(tmp_path, REDIS_URL=redis_server.url)
     site.write("mysite/settings.py", f"INSTALLED_APPS += ['django_activejob']\n{settings}")
-    site.write("shop/jobs.py", classes)
+    site.write("shop/jobs.py", f"from django.contrib.auth.models import Group as Order\n{classes}")
     if adapter_name == "celery":
         site.write("mysite/__init__.py", CELERY_APP)
     site.manage("migrate")
 
-    order = "from django.contrib.auth.models import Group\norder = Group.objects.create(name='tea')"
+    order = "order = Order.objects.create(name='tea')"
     site.manage("shell", "-c", f"from shop.jobs import *\n{order}\n{calls}")
     output = site.manage("runjobs", "--burst", "--processes=1")
 
-    assert re.search(r"\btea( 5)?$", output, re.MULTILINE) and "activejob.W" not in output
+    runs = re.findall(r"\btea( 5)?$", output, re.MULTILINE)
+    assert len(runs) == 1 + calls.count(".delay(") and "activejob.W" not in output
 
 
 def test_the_adapter_in_the_manual_passes_the_contract(tmp_path, redis_server):
