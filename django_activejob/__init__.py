@@ -32,7 +32,7 @@ from django_activejob.errors import (
 from django_activejob.flow.batches.batch import Batch
 from django_activejob.flow.limits import limit_concurrency, throttle
 from django_activejob.flow.schedules.recurring import recurring
-from django_activejob.flow.twins import debounce, unique
+from django_activejob.flow.uniqueness import debounce, unique
 
 __all__ = [
     "Abort",

@@ -10,7 +10,7 @@ from django.db import DEFAULT_DB_ALIAS, connections, router
 from django_activejob import conf
 from django_activejob.adapters import AsyncAdapter, BrokerAdapter, choice
 from django_activejob.arguments import wire
-from django_activejob.core import payloads, registry, rules, signature
+from django_activejob.core import registry, rules, serializing, signature
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import ActiveJobError
@@ -193,6 +193,6 @@ def _check_attributes(cls: Any) -> None:
     signature.check_class(cls)
     # A method's answer depends on the arguments, so it is checked at enqueue.
     if not callable(cls.queue_name):
-        payloads.queue_name_of(cls)
+        serializing.queue_name_of(cls)
     if not callable(cls.priority):
-        payloads.priority_of(cls)
+        serializing.priority_of(cls)

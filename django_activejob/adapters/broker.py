@@ -9,8 +9,8 @@ from django.core.checks import CheckMessage
 from django.core.exceptions import ImproperlyConfigured, SynchronousOnlyOperation
 from django.utils.functional import cached_property
 
-from django_activejob.adapters.guarding import GuardedRoute
-from django_activejob.adapters.routes import Route
+from django_activejob.adapters.sending.routes import Route
+from django_activejob.adapters.sending.threaded_route import ThreadedRoute
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.queues import QueuePattern
 
@@ -80,9 +80,9 @@ class BrokerAdapter:
     def _only_route(self) -> Route:
         if type(self).send is BrokerAdapter.send:
             raise ImproperlyConfigured(f"{type(self).__name__} needs a send(job) method.")
-        return GuardedRoute(type(self).__name__, self.send)
+        return ThreadedRoute(type(self).__name__, self.send)
 
     @cached_property
     def _outbox(self) -> Any:
         # Imported late, since settings.py may import this class before models can be defined.
-        return import_module("django_activejob.adapters.outbox")
+        return import_module("django_activejob.adapters.sending.outbox")

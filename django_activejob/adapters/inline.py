@@ -2,7 +2,7 @@
 from datetime import datetime
 from typing import NoReturn, Sequence
 
-from django_activejob.core import execution, locale, payloads
+from django_activejob.core import deserializing, execution, locale
 from django_activejob.core.calling import require_no_event_loop
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import State
@@ -24,7 +24,7 @@ class InlineAdapter:
         require_no_event_loop(job.perform, "await Job.aperform_later(...)")
         sent = job
         for run in range(1, MOST_RUNS + 1):
-            sent = payloads.as_delivered(sent)
+            sent = deserializing.as_delivered(sent)
             outcome = execution.run(sent, may_retry=run < MOST_RUNS)
             job.executions = sent.executions
             if outcome.postponed and outcome.error:  # No deploy or repair can come in between.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Iterable
 
-from django_activejob.core import payloads
+from django_activejob.core import deserializing
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.transactions import Commit, not_rolled_back, open_transactions
 
@@ -65,7 +65,9 @@ class TestAdapter:
     # The rest is for flow control and the test helpers. A key is what twins share.
 
     def record(self, job: ApplicationJob, key: str = "") -> Entry:
-        entry = Entry(payloads.as_delivered(job), Commit(open_transactions(), then=lambda: None))
+        entry = Entry(
+            deserializing.as_delivered(job), Commit(open_transactions(), then=lambda: None)
+        )
         self._entries.append(entry)
         if key:
             self._by_key[key].append(entry)

@@ -1,6 +1,5 @@
 """An admin action that enqueues a job for each selected record."""
 import re
-from itertools import islice
 from typing import Any, Callable
 
 from django.contrib import admin, messages
@@ -19,6 +18,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from django_activejob.admin import history
+from django_activejob.batching import chunks
 from django_activejob.core.configured import ConfiguredJob
 from django_activejob.core.enqueuing import JOBS_PER_BATCH, perform_all_later
 from django_activejob.core.job import ApplicationJob
@@ -66,11 +66,11 @@ def enqueue_action(job: Any, description: Any = None) -> Callable[..., Any]:
 
 def _enqueue(job: ConfiguredJob, request: HttpRequest, records: QuerySet) -> int:
     """For all of the records or none."""
-    done, remaining = 0, records.iterator()
+    done = 0
     message = gettext("Enqueued %s.") % job.job_class.job_name
     with transaction.atomic(using=router.db_for_write(LogEntry)):
         _refuse_a_second_click(request, message)
-        while batch := list(islice(remaining, JOBS_PER_BATCH)):
+        for batch in chunks(records.iterator(), JOBS_PER_BATCH):
             jobs = [job._build((record,), {}) for record in batch]
             done += perform_all_later(jobs)
             sent = [(each.pk, str(each)) for each, its in zip(batch, jobs) if its.enqueued_at]

@@ -8,7 +8,7 @@ from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.db.models import Model
 
 from django_activejob.arguments.global_id import GlobalID
-from django_activejob.batching import MOST_PARAMETERS, batches
+from django_activejob.batching import MOST_PARAMETERS, chunks
 from django_activejob.errors import DatabaseUnavailable, RecordNotFound, UnreadableJob
 from django_activejob.text import quoted
 
@@ -42,7 +42,7 @@ def _load(model: type[Model], alias: str, keys: dict[str, object]) -> dict[str, 
     rows = model._base_manager.using(alias).order_by()
     by_key = {
         instance.pk: instance
-        for batch in batches(keys.values(), lambda key: 0, _keys_per_query(db.connections[alias]))
+        for batch in chunks(keys.values(), _keys_per_query(db.connections[alias]))
         for instance in rows.filter(pk__in=batch)
     }
     for uri, key in keys.items():

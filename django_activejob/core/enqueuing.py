@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Any, Iterable, Iterator, NoReturn, Sequence, T
 
 from django.core.exceptions import SynchronousOnlyOperation
 
-from django_activejob.core import clock, events, hooks, ids, payloads, registry, sending, signature
+from django_activejob.core import (
+    clock,
+    events,
+    hooks,
+    ids,
+    payloads,
+    registry,
+    sending,
+    serializing,
+    signature,
+)
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.callbacks import Passage
 from django_activejob.core.calling import running_job
@@ -72,7 +82,7 @@ def _enqueue_batch(jobs: Jobs) -> int:
                 by_way.setdefault((id(by_class[type(job)]), has_marks), []).append(job)
                 continue
             if len(jobs) > 1:
-                payloads.build(job)  # Only to find its mistakes before anything is sent.
+                serializing.build(job)  # Only to find its mistakes before anything is sent.
             enclosed.append(job)
     except BaseException as error:
         _unseal_and_raise(jobs, error)
@@ -107,7 +117,9 @@ def _check(jobs: Jobs) -> tuple[dict[type, Any], bool]:
     if with_callbacks:  # None may run for a call that is refused, and they see the final values.
         for job in jobs:
             signature.check_arguments(job)
-            job.queue_name, job.priority = payloads.queue_name_of(job), payloads.priority_of(job)
+            job.queue_name, job.priority = serializing.queue_name_of(job), serializing.priority_of(
+                job
+            )
     return adapters, with_callbacks
 
 
@@ -163,7 +175,7 @@ def _seal(job: "ApplicationJob") -> payloads.Payload:
     job.enqueued_at = clock.now()
     if job._wait is not None:
         job.scheduled_at = job.enqueued_at + job._wait
-    payload = job._payload = payloads.build(job)
+    payload = job._payload = serializing.build(job)
     if parent := running_job.get():
         payload[payloads.ENQUEUED_BY] = {"job_class": parent.job_name, "job_id": parent.job_id}
     job.queue_name, job.priority = payload["queue_name"], payload["priority"]

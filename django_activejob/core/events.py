@@ -7,9 +7,9 @@ from django.dispatch import Signal
 
 from django_activejob import signals
 from django_activejob.core import clock
+from django_activejob.core.error_reports import Reporter
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.core.privacy import Contents
-from django_activejob.core.reports import Reporter
 from django_activejob.errors import Abort
 from django_activejob.text import one_line, shorten
 

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any, Callable
 from django.db import transaction
 
 from django_activejob import conf
-from django_activejob.core import events, failures, hooks, locale, payloads, signature
+from django_activejob.core import (
+    deserializing,
+    events,
+    failures,
+    hooks,
+    locale,
+    payloads,
+    serializing,
+    signature,
+)
 from django_activejob.core.callbacks import Passage
 from django_activejob.core.calling import call, require_no_event_loop, running_job
 from django_activejob.core.outcome import Outcome, State, Superseded, Suspended
@@ -40,7 +49,7 @@ def perform_now(job: "ApplicationJob") -> Any:
     require_no_event_loop(job.perform, "await sync_to_async(Job.perform_now)(...)")
     if job._payload is None:
         signature.check_arguments(job)
-        job.queue_name, job.priority = payloads.queue_name_of(job), payloads.priority_of(job)
+        job.queue_name, job.priority = serializing.queue_name_of(job), serializing.priority_of(job)
     outcome = _attempt(job, perform_atomically_if_asked, may_retry=False)
     events.ended(outcome, caller_gets_error=True)
     outcome.raise_if_failed()
@@ -111,7 +120,7 @@ def _put_back(job: "ApplicationJob") -> Outcome:
 
 
 def perform_with_callbacks(job: "ApplicationJob") -> Any:
-    payloads.require_fitting_arguments(job)  # Callbacks count on that too.
+    deserializing.require_fitting_arguments(job)  # Callbacks count on that too.
     passage = job._callbacks.perform.run(job, _load_and_perform, Passage())
     if not passage.completed:
         if error := failures.obstacle_of(job):

@@ -3,7 +3,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from django_activejob.core import payloads, rules, waits
+from django_activejob.core import payloads, rules, serializing, waits
 from django_activejob.core.calling import call
 from django_activejob.core.options import Options
 from django_activejob.core.outcome import Outcome, State
@@ -104,14 +104,14 @@ def _retry(outcome: Outcome, when: datetime, changes: Options) -> None:
     job = outcome.job
     if changes.metadata:
         job.metadata.update(changes.metadata)
-    payloads.refresh_metadata(job)
+    serializing.refresh_metadata(job)
     if changes.queue is not None:
         job.queue_name = with_prefix(changes.queue)
     if changes.priority is not None:
         job.priority = changes.priority
     payloads.of(job).update(
-        queue_name=payloads.queue_name_of(job),
-        priority=payloads.priority_of(job),
+        queue_name=serializing.queue_name_of(job),
+        priority=serializing.priority_of(job),
         executions=job.executions,
         scheduled_at=payloads.write_time(when),
         unreadable_since=None,

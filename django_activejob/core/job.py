@@ -8,13 +8,14 @@ from django.utils.module_loading import import_string
 
 from django_activejob.core import (
     callbacks,
+    deserializing,
     enqueuing,
     execution,
     hooks,
     ids,
-    payloads,
     registry,
     rules,
+    serializing,
 )
 from django_activejob.core.configured import ConfiguredJob
 from django_activejob.core.descriptors import (
@@ -104,15 +105,15 @@ class ApplicationJob:
 
     @cached_property
     def args(self) -> tuple[Any, ...]:
-        return payloads.load_arguments(self)[0]
+        return deserializing.load_arguments(self)[0]
 
     @cached_property
     def kwargs(self) -> dict[str, Any]:
-        return payloads.load_arguments(self)[1]
+        return deserializing.load_arguments(self)[1]
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
-        return payloads.load_metadata(self)
+        return deserializing.load_metadata(self)
 
     # These work on the class, and on an instance that was built with its arguments. Inside a job
     # that is running, self.set(...).perform_later(...) makes a new job, as the class would.
@@ -206,12 +207,12 @@ class ApplicationJob:
 
     def serialize(self) -> dict[str, Any]:
         """The job as JSON-ready data, in ActiveJob's format."""
-        return payloads.write(self)
+        return serializing.write(self)
 
     @staticmethod
     def deserialize(data: Mapping[str, Any] | str | bytes) -> "ApplicationJob":
         """The job that ``serialize`` described. Its arguments load on first use."""
-        return payloads.read(payloads.parse(data))
+        return deserializing.read(deserializing.parse(data))
 
     @staticmethod
     def execute(data: Mapping[str, Any] | str | bytes) -> None:
@@ -219,7 +220,7 @@ class ApplicationJob:
 
         It raises only if the outcome could not be stored; deliver the job again then.
         """
-        import_string("django_activejob.adapters.consuming.execute")(data)
+        import_string("django_activejob.adapters.running.other_consumers.execute")(data)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ApplicationJob):

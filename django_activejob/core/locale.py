@@ -11,7 +11,7 @@ from django.utils.translation import trans_real
 
 from django_activejob.arguments import zones
 from django_activejob.arguments.rails_zones import IANA_NAMES
-from django_activejob.core.locals import values_of
+from django_activejob.core.thread_state import values_of
 from django_activejob.errors import UnreadableJob
 from django_activejob.text import quoted
 

@@ -1,7 +1,7 @@
 """From what a queue delivered to an outcome, even when it is no job that this process can run."""
 from typing import Any, Mapping
 
-from django_activejob.core import events, execution, failures, payloads
+from django_activejob.core import deserializing, events, execution, failures, payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.errors import ForeignEntry, MalformedJob, UnreadableJob
@@ -15,9 +15,9 @@ def receive(data: object, overrides: Mapping[str, Any]) -> ApplicationJob:
     ``overrides`` are fields that the job's row holds newer values of.
     """
     try:
-        payload = payloads.parse(data)
+        payload = deserializing.parse(data)
     except MalformedJob as error:
-        return _stand_in(payloads.parse({"job_class": UNKNOWN_CLASS, **overrides}), error)
+        return _stand_in(deserializing.parse({"job_class": UNKNOWN_CLASS, **overrides}), error)
     payload.update(overrides)
     return from_payload(payload)
 
@@ -26,7 +26,7 @@ def from_payload(payload: payloads.Payload) -> ApplicationJob:
     if payloads.FOREIGN_ENTRY in payload:
         return _stand_in(payload, ForeignEntry(payload.get("reason") or "It is no job."))
     try:
-        return payloads.read(payload)
+        return deserializing.read(payload)
     except UnreadableJob as error:
         return _stand_in(payload, error)
 
@@ -56,7 +56,7 @@ def turn_away(job: ApplicationJob, error: Exception) -> Outcome:
 
 
 def _stand_in(payload: payloads.Payload, error: Exception) -> ApplicationJob:
-    job = payloads.attach(payload, ApplicationJob())
+    job = deserializing.attach(payload, ApplicationJob())
     job.job_name = payload["job_class"]
     job._load_error = error
     return job

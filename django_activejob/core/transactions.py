@@ -4,7 +4,7 @@ from typing import Any, Callable, Iterable, Sequence
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_activejob import conf
-from django_activejob.core.locals import used_connections
+from django_activejob.core.thread_state import used_connections
 from django_activejob.errors import EnqueueError
 
 

@@ -2,7 +2,7 @@
 from typing import Any, Callable, Collection, Sequence
 
 from django_activejob.adapters.choice import has_no_queue
-from django_activejob.adapters.receipts import as_uuid
+from django_activejob.adapters.storing.receipts import as_uuid
 from django_activejob.core import hooks
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.hooks import Ending, Jobs
@@ -51,4 +51,4 @@ class Flow:
     catch_up = staticmethod(chores.catch_up)
 
     def chores(self) -> list[Callable[[], float]]:
-        return [chores.Heeder(), chores.Auditor(), Scheduler(), prune_batches]
+        return [chores.ReminderChore(), chores.StaleTieChore(), Scheduler(), prune_batches]

@@ -7,7 +7,7 @@ from django_activejob.core import payloads, sending
 from django_activejob.core.hooks import Jobs
 from django_activejob.core.job import ApplicationJob
 from django_activejob.flow import keys
-from django_activejob.flow.twins import NO_DEADLINE
+from django_activejob.flow.uniqueness import NO_DEADLINE
 
 
 def send(

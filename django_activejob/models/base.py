@@ -4,7 +4,7 @@ from typing import Any
 from django.db import connections, models, transaction
 
 from django_activejob import conf
-from django_activejob.core.locals import used_connections
+from django_activejob.core.thread_state import used_connections
 
 
 def job_connection() -> Any:

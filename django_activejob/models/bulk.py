@@ -2,7 +2,7 @@
 from collections import defaultdict
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
-from django_activejob.batching import MOST_PARAMETERS, batches
+from django_activejob.batching import MOST_PARAMETERS, batches, chunks
 from django_activejob.models.base import job_connection
 from django_activejob.models.locking import row_lock
 
@@ -67,7 +67,7 @@ def select(statement: str, keys: Iterable[Any], *leading: Any) -> list[Any]:
     """Each ``{0}`` in the statement stands for the keys. ``leading`` are parameters before them."""
     rows, lists = [], statement.count("{")
     with job_connection().cursor() as cursor:
-        for batch in batches(keys, lambda key: 0, MOST_PARAMETERS // lists):
+        for batch in chunks(keys, MOST_PARAMETERS // lists):
             places = ", ".join(["%s"] * len(batch))
             cursor.execute(statement.format(places), [*leading, *batch * lists])
             rows += cursor.fetchall()
@@ -92,7 +92,7 @@ def _by_primary_key(model: Any) -> str:
 
 
 def _write_by_key(statement: str, pks: Iterable[int], parameters: list[Any]) -> None:
-    for batch in batches(pks, lambda pk: 0, MOST_PARAMETERS):
+    for batch in chunks(pks, MOST_PARAMETERS):
         with job_connection().cursor() as cursor:
             cursor.execute(f"{statement} WHERE id IN ({', '.join(map(str, batch))})", parameters)
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import starmap
 from typing import Any, Collection, Iterable, Mapping, NamedTuple
 
-from django_activejob.batching import batches
+from django_activejob.batching import chunks
 from django_activejob.core import clock
 from django_activejob.models import JobRecord, Reminder, Tie, bulk
 from django_activejob.models.base import job_connection
@@ -76,7 +76,7 @@ def first_in_line(counts: Mapping[str, int]) -> list[StoredTie]:
     """So many for each key, by priority and then by age."""
     line = f"SELECT {_columns()} FROM {_TIES} WHERE flow_key = %s AND status = {Tie.WAITING}"
     found: list[StoredTie] = []
-    for keys in batches(counts, lambda key: 0, LINES_PER_STATEMENT):
+    for keys in chunks(counts, LINES_PER_STATEMENT):
         heads = (f"({line} ORDER BY priority, id LIMIT {counts[key]:d})" for key in keys)
         statement = " UNION ALL ".join(f"SELECT * FROM {each} AS head" for each in heads)
         found += starmap(StoredTie, _fetch(statement, *keys))

@@ -6,9 +6,9 @@ from typing import Any, Callable, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from django_activejob.adapters import instructions
 from django_activejob.adapters.database import notices
-from django_activejob.batching import MOST_PARAMETERS, batches
+from django_activejob.adapters.monitoring import instructions
+from django_activejob.batching import MOST_PARAMETERS, chunks
 from django_activejob.core import clock, hooks
 from django_activejob.core.events import logger
 from django_activejob.models import Attempt, JobRecord, State
@@ -107,7 +107,7 @@ def _in_steps(
     for (state, executions), pks in sorted(alike.items(), key=lambda e: e[0][0] != State.BLOCKED):
         states = [state, State.QUEUED] if state == State.BLOCKED else [state]
         is_unchanged = unplanned(Q(state__in=states, executions=executions) & still)
-        for batch in batches(sorted(pks), lambda pk: 0, MOST_PARAMETERS):
+        for batch in chunks(sorted(pks), MOST_PARAMETERS):
             with queue_transaction():
                 rows = JobRecord.objects.filter(is_unchanged, pk__in=batch).select_for_update()
                 if found := dict(rows.values_list("pk", "job_id")):

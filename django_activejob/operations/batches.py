@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django_activejob.flow import keys
 from django_activejob.flow.batches.batch import Counts
 from django_activejob.flow.batches.block import key_of
-from django_activejob.flow.batches.concluding import count_members
+from django_activejob.flow.batches.completion import count_members
 from django_activejob.models import BatchRecord, JobRecord, State, Tie
 
 BATCHES_PER_PAGE = 20

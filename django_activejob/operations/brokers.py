@@ -3,13 +3,18 @@ from itertools import islice
 from typing import Iterable, Iterator, NamedTuple
 
 from django_activejob.adapters import BrokerAdapter, choice, get_adapter
-from django_activejob.adapters.backlogs import LARGEST_OPENED, Backlog, QueueDepth, Waiting
+from django_activejob.adapters.monitoring.backlogs import (
+    LARGEST_OPENED,
+    Backlog,
+    QueueDepth,
+    Waiting,
+)
 from django_activejob.core import registry
 from django_activejob.core.payloads import HAS_RECORD
 from django_activejob.core.privacy import Contents
 from django_activejob.errors import BrokerUnavailable
 from django_activejob.models import JobRecord, State
-from django_activejob.models.windows import NO_LIMIT, read_window
+from django_activejob.models.bounded_reads import NO_LIMIT, read_window
 from django_activejob.operations.counting import counted_as, rows_in
 from django_activejob.text import shorten
 

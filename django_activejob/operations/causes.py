@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django.db.models import F
 
 from django_activejob.models import JobRecord, State
-from django_activejob.models.windows import Reach, as_utc, read_window
+from django_activejob.models.bounded_reads import Reach, as_utc, read_window
 from django_activejob.operations.browsing import summaries
 from django_activejob.operations.counting import counted_as, rows_in
 

@@ -4,8 +4,8 @@ from typing import Iterable
 from django.db.models import QuerySet
 
 from django_activejob.models import JobRecord, State
+from django_activejob.models.bounded_reads import count_up_to
 from django_activejob.models.job_record import READY_ORDER
-from django_activejob.models.windows import count_up_to
 
 MOST_COUNTED = 100_000  # In each state. Going on would tell a person little more.
 

@@ -2,10 +2,10 @@
 import json
 from typing import Any, NamedTuple
 
-from django_activejob.adapters.receipts import as_uuid
+from django_activejob.adapters.storing.receipts import as_uuid
 from django_activejob.arguments.masking import mask_raw_text
 from django_activejob.arguments.preview import Previewer
-from django_activejob.core import payloads
+from django_activejob.core import deserializing, payloads
 from django_activejob.core.privacy import Argument, Contents
 from django_activejob.errors import MalformedJob
 from django_activejob.models import Attempt, BatchRecord, JobRecord
@@ -38,10 +38,10 @@ class Details(NamedTuple):
 
 def details_of(record: JobRecord) -> Details:
     try:
-        payload = payloads.parse(record.payload)
+        payload = deserializing.parse(record.payload)
         raw_text = payload.get(payloads.FOREIGN_ENTRY, payload.get(payloads.RAW_TEXT))
     except MalformedJob:
-        payload, raw_text = payloads.parse({"job_class": record.job_class}), record.payload
+        payload, raw_text = deserializing.parse({"job_class": record.job_class}), record.payload
     contents = Contents.of(payload)
     result = json.loads(record.encoded_result or "null")
     attempts = Attempt.objects.filter(record=record)

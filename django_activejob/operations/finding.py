@@ -4,7 +4,7 @@ import uuid
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 
-from django_activejob.adapters.runs import reported_runs
+from django_activejob.adapters.monitoring.running_jobs import reported_runs
 from django_activejob.core.queues import with_prefix
 from django_activejob.models import JobRecord, State
 from django_activejob.models.base import job_connection

@@ -9,9 +9,9 @@ from django_activejob.core import registry, rules
 from django_activejob.core.queues import with_prefix
 from django_activejob.durations import in_words, to_timedelta
 from django_activejob.flow.limits import Limit
-from django_activejob.flow.schedules import words
+from django_activejob.flow.schedules import describing
 from django_activejob.flow.schedules.recurring import schedules_of
-from django_activejob.flow.twins import Debounce, Unique
+from django_activejob.flow.uniqueness import Debounce, Unique
 from django_activejob.operations.statistics import Runs, runs_of_the_last_day
 
 
@@ -52,7 +52,7 @@ def _describe(cls: Any, runs: Runs) -> JobClass:
     if cls.timeout is not None:
         lines.append(gettext("Times out after %s") % _length(cls.timeout))
     lines += map(_control_in_words, cls._flow_controls)
-    lines += (words.in_words(each.timing) for each in schedules_of(cls))
+    lines += (describing.in_words(each.timing) for each in schedules_of(cls))
     return JobClass(cls.job_name, runs, True, queue, adapter, tuple(lines))
 
 

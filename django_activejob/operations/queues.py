@@ -5,17 +5,17 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from django.db.models import F, QuerySet
 
-from django_activejob.adapters.backlogs import QueueDepth
-from django_activejob.adapters.database.dialects import depths_for
-from django_activejob.adapters.database.heads import queues_with_free_rows
+from django_activejob.adapters.database.queue_heads import queues_with_free_rows
 from django_activejob.adapters.database.recovery import IS_SUSPECT
-from django_activejob.adapters.dispatching import is_due
-from django_activejob.batching import MOST_PARAMETERS, batches
+from django_activejob.adapters.database.statements import depths_for
+from django_activejob.adapters.monitoring.backlogs import QueueDepth
+from django_activejob.adapters.sending.due_rows import is_due
+from django_activejob.batching import MOST_PARAMETERS, chunks
 from django_activejob.core import clock
 from django_activejob.core.queues import QueuePattern, with_prefix
 from django_activejob.models import Instruction, JobRecord, State, WorkerRecord
 from django_activejob.models.base import job_connection
-from django_activejob.models.windows import NO_LIMIT, Reach, as_utc, fetch, read_window
+from django_activejob.models.bounded_reads import NO_LIMIT, Reach, as_utc, fetch, read_window
 from django_activejob.operations.brokers import SENT_ROWS, Brokers
 from django_activejob.operations.counting import any_is_cut, counted_as, cut_at, rows_in, total_of
 from django_activejob.operations.pausing import pauses, queues_of_classes
@@ -80,7 +80,7 @@ def _free_rows(most: int) -> Iterable[QueueDepth]:
 
 def _count(names: list[str], most: int) -> Iterator[QueueDepth]:
     share = max(most // max(len(names), 1), LEAST_COUNTED)
-    for batch in batches(names, lambda name: 0, MOST_PARAMETERS // 4):
+    for batch in chunks(names, MOST_PARAMETERS // 4):
         statement = depths_for(job_connection().vendor, len(batch), share + 1)
         for name, count, *times in fetch(statement, [name for name in batch for _ in range(4)]):
             oldest = min(filter(None, map(as_utc, times)), default=None)

@@ -17,11 +17,11 @@ from django.db.models.functions import Left, Length
 from django_activejob.arguments import wire
 from django_activejob.arguments.global_id import GlobalID, key_of, model_named, name_of_model
 from django_activejob.batching import MOST_PARAMETERS
-from django_activejob.core import payloads
+from django_activejob.core import deserializing
 from django_activejob.core.privacy import Contents
 from django_activejob.errors import MalformedJob, UnreadableJob
 from django_activejob.models import JobRecord
-from django_activejob.models.windows import Reach
+from django_activejob.models.bounded_reads import Reach
 from django_activejob.operations.scanning import Found, scan
 
 # Of each payload, so that the largest cannot use up the time.
@@ -93,6 +93,6 @@ def _may_mention(subject: Subject) -> Q:
 
 def _has_as_an_argument(text: str, subject: Subject) -> bool:
     try:
-        return any(map(subject.is_named_by, Contents.of(payloads.parse(text)).references()))
+        return any(map(subject.is_named_by, Contents.of(deserializing.parse(text)).references()))
     except MalformedJob:
         return False

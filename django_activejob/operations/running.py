@@ -3,9 +3,9 @@ from typing import Any, Collection, NamedTuple
 
 from django.db.models import F
 
-from django_activejob.adapters import instructions
-from django_activejob.adapters.runs import Run, reported_runs
-from django_activejob.batching import MOST_PARAMETERS, batches
+from django_activejob.adapters.monitoring import instructions
+from django_activejob.adapters.monitoring.running_jobs import Run, reported_runs
+from django_activejob.batching import MOST_PARAMETERS, chunks
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.models import Instruction, JobRecord, State, WorkerRecord
@@ -63,6 +63,6 @@ def cancel(job_id: str, by: str) -> bool:
 
 def _states_of(job_ids: list[str]) -> dict[str, str]:
     states: dict[Any, str] = {}
-    for batch in batches(job_ids, lambda job_id: 0, MOST_PARAMETERS):
+    for batch in chunks(job_ids, MOST_PARAMETERS):
         states.update(JobRecord.objects.filter(job_id__in=batch).values_list("job_id", "state"))
     return states

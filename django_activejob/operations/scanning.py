@@ -3,7 +3,7 @@ from typing import Any, NamedTuple, Sequence
 
 from django.db.models import Case, IntegerField, Q, QuerySet, Value, When
 
-from django_activejob.models.windows import Reach, read_window
+from django_activejob.models.bounded_reads import Reach, read_window
 from django_activejob.operations.counting import counted_as
 
 FAR: Reach = ((200_000, 0.45), (40_000, 0.2), (1000, 0.05))

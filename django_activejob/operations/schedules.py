@@ -10,7 +10,7 @@ from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.core.privacy import Contents
 from django_activejob.flow import keys
-from django_activejob.flow.schedules import pauses, words
+from django_activejob.flow.schedules import describing, pauses
 from django_activejob.flow.schedules.recurring import Schedule, all_schedules
 from django_activejob.flow.schedules.scheduler import LONGEST_HICCUP, require_record
 from django_activejob.flow.schedules.timing import Cron
@@ -43,7 +43,7 @@ class ScheduleStatus(NamedTuple):
 
     @property
     def in_words(self) -> str:
-        return words.in_words(self.schedule.timing)
+        return describing.in_words(self.schedule.timing)
 
     @property
     def cron(self) -> Cron | None:

@@ -175,7 +175,7 @@ class _Run:
 
 @contextmanager
 def _dispatching() -> Iterator[None]:
-    dispatcher = import_module("django_activejob.adapters.dispatcher").Dispatcher()
+    dispatcher = import_module("django_activejob.adapters.sending.dispatcher").Dispatcher()
     is_over = threading.Event()
 
     def dispatch() -> None:

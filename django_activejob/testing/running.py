@@ -6,7 +6,7 @@ from django import db
 from django.db import transaction
 
 from django_activejob.adapters.test import Entry, TestAdapter
-from django_activejob.core import execution, locale, payloads
+from django_activejob.core import deserializing, execution, locale
 from django_activejob.core.calling import require_no_event_loop
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
@@ -56,15 +56,15 @@ def _run(entry: Entry, performed: list[ApplicationJob]) -> Outcome:
     require_no_event_loop(entry.job.perform, "await sync_to_async(jobs.drain)()")
     entry.is_running = True
     try:
-        performed.append(payloads.as_delivered(entry.job))
+        performed.append(deserializing.as_delivered(entry.job))
         performed[-1].executions += 1
-        outcome = execution.run(payloads.as_delivered(entry.job), _perform_as_in_autocommit)
+        outcome = execution.run(deserializing.as_delivered(entry.job), _perform_as_in_autocommit)
     finally:
         entry.is_running, entry.has_ended = False, True
     if outcome.postponed and outcome.error:  # No deploy or repair can come in between.
         raise outcome.error
     if outcome.state is State.RETRYING:
-        entry.job, entry.has_ended = payloads.as_delivered(outcome.job), False
+        entry.job, entry.has_ended = deserializing.as_delivered(outcome.job), False
     outcome.raise_if_failed()
     return outcome
 

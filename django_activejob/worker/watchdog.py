@@ -9,8 +9,8 @@ from typing import Any, Sequence
 
 from django import db
 
-from django_activejob.adapters import sessions, sockets
-from django_activejob.adapters.lines import Line
+from django_activejob.adapters.connections import server_sessions, sockets
+from django_activejob.adapters.connections.call_tracking import Line
 from django_activejob.models.base import job_connection
 from django_activejob.models.locking import prepare_for_queue
 from django_activejob.worker.chores import Chore, ChoreThread
@@ -38,7 +38,7 @@ class Watchdog(ChoreThread):
         return line
 
     def _watch(self, line: Line, connect_timeout: float) -> None:
-        if line.connection.vendor in sessions.VENDORS:
+        if line.connection.vendor in server_sessions.VENDORS:
             sockets.guard(line.connection, connect_timeout)
             self._watched[line] = 0
 
@@ -58,14 +58,14 @@ class Watchdog(ChoreThread):
     def _ask_about(self, lines: dict[Line, float]) -> None:
         connection: Any = next(iter(lines)).connection
         try:
-            with sessions.server_of(connection, self._periods.patience) as server:
+            with server_sessions.server_of(connection, self._periods.patience) as server:
                 for line, since in lines.items():
                     self._judge(line, since, server)
         except db.Error:
             for line, since in lines.items():
                 self._judge(line, since, server=None)
 
-    def _judge(self, line: Line, since: float, server: sessions.Server | None) -> None:
+    def _judge(self, line: Line, since: float, server: server_sessions.Server | None) -> None:
         session, patience = line.session, self._patience_with(line)
         if line.is_connecting or not (server and session and server.knows(session)):
             # With no word from the server, a job's statement gets the benefit of the doubt.

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_activejob import perform_all_later
-from django_activejob.adapters.database import heads
+from django_activejob.adapters.database import queue_heads
 from django_activejob.adapters.database.queue import DatabaseQueue
 from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord
@@ -21,9 +21,9 @@ JOBS = st.lists(st.tuples(st.sampled_from(["m", "ma", "mb", "z"]), st.integers(-
 @pytest.fixture
 def queue(any_project, monkeypatch):
     """It trusts what it has seen for ever, as if the table were vast."""
-    monkeypatch.setattr(heads, "SLOW_SURVEY", 0)
-    monkeypatch.setattr(heads, "TRUSTED_PER_SECOND_OF_SURVEYING", 10**9)
-    monkeypatch.setattr(heads, "TRUSTED_FOR_AT_MOST", 3600)
+    monkeypatch.setattr(queue_heads, "SLOW_SURVEY", 0)
+    monkeypatch.setattr(queue_heads, "TRUSTED_PER_SECOND_OF_SURVEYING", 10**9)
+    monkeypatch.setattr(queue_heads, "TRUSTED_FOR_AT_MOST", 3600)
     return DatabaseQueue(worker=1)
 
 
@@ -52,7 +52,7 @@ def test_batches_of_any_size_keep_to_priority_and_to_each_queues_order(queue):
 
 
 def test_while_surveys_are_quick_each_claim_gets_the_most_urgent_job(any_project, monkeypatch):
-    monkeypatch.setattr(heads, "SLOW_SURVEY", 60)  # However busy this host is.
+    monkeypatch.setattr(queue_heads, "SLOW_SURVEY", 60)  # However busy this host is.
     perform_all_later(Noop().set(priority=5) for _ in range(3))
     queue = DatabaseQueue(worker=1)
     queue.fetch(ALL, 1)

@@ -4,7 +4,7 @@ from django.core.management import call_command
 from django.db import connection, transaction
 
 from django_activejob import ApplicationJob, Batch, operations, perform_all_later, signals, unique
-from django_activejob.adapters.dispatching import catch_up
+from django_activejob.adapters.sending.due_rows import catch_up
 from django_activejob.models import JobRecord, Tie
 from django_activejob.models.locking import prepare_for_queue
 from tests.flow.support import Hand

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_activejob import ApplicationJob, perform_all_later
-from django_activejob.adapters.backend import Backend
 from django_activejob.adapters.database.queue import DatabaseQueue
-from django_activejob.adapters.dispatcher import Dispatcher
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.sending.dispatcher import Dispatcher
 from django_activejob.core import clock
 from django_activejob.core.queues import QueuePattern
 from django_activejob.models import JobRecord

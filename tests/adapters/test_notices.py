@@ -5,8 +5,8 @@ from django.test.utils import CaptureQueriesContext
 from freezegun import freeze_time
 
 from django_activejob import operations
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.dispatcher import Dispatcher
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.sending.dispatcher import Dispatcher
 from django_activejob.models import JobRecord
 from django_activejob.worker.process.wakeup import Wakeup
 from tests.sample.jobs import Noop, Note

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_activejob import perform_all_later
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.connections import ThreadConnections
-from django_activejob.adapters.delivery import Runner
-from django_activejob.adapters.departure import Departure
-from django_activejob.adapters.tally import Tally
+from django_activejob.adapters.connections.between_jobs import ThreadConnections
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.fetching.worker_exit import WorkerExit
+from django_activejob.adapters.monitoring.run_counts import Tally
+from django_activejob.adapters.running.delivery import Runner
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Noop
 from tests.support.project import states
@@ -41,7 +41,7 @@ def test_each_job_ends_once_and_fails_only_after_three_deaths_alone(project):
                 queue.release(keep=())
             elif step != "finish":
                 running = frozenset(tickets[:2] if step == "crash" else ())
-                assert backend.recover(Departure(worker, step != "stop", running))
+                assert backend.recover(WorkerExit(worker, step != "stop", running))
                 blamed = () if step == "stop" else running or tickets
                 suspected.update(blamed)
                 deaths_alone.update(blamed if len(blamed) == 1 else ())

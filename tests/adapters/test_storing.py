@@ -8,11 +8,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from django_activejob import Abort, ApplicationJob, perform_all_later, retry_on
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.connections import ThreadConnections
+from django_activejob.adapters.connections.between_jobs import ThreadConnections
 from django_activejob.adapters.database import inserting
-from django_activejob.adapters.delivery import Runner
-from django_activejob.adapters.tally import Tally
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.monitoring.run_counts import Tally
+from django_activejob.adapters.running.delivery import Runner
 from django_activejob.models import Attempt, JobRecord
 from tests.sample.jobs import Noop
 from tests.support.waiting import wait_until

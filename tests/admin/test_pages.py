@@ -10,8 +10,8 @@ from django.utils import timezone, translation
 from freezegun import freeze_time
 
 from django_activejob import ApplicationJob, discard_on, perform_all_later, rescue_from, retry_on
-from django_activejob.adapters.attendant import attendant
-from django_activejob.adapters.tally import Tally
+from django_activejob.adapters.monitoring.run_counts import Tally
+from django_activejob.adapters.running.consumer_monitor import consumer_monitor
 from django_activejob.core.outcome import Outcome
 from django_activejob.models import JobRecord, State
 from tests.sample.jobs import Echo, Hold, Noop, Note, Raise, RaiseTwice, Stamp
@@ -181,7 +181,7 @@ def test_numbers_in_markup_do_not_follow_the_language(project, settings):
     settings.USE_THOUSAND_SEPARATOR = True
     for job in (Noop(), Noop(), Noop(), *(Raise() for _ in range(2))):
         executed(job)
-    attendant().finish()
+    consumer_monitor().finish()
 
     with translation.override("de"):
         page = html(superuser().get(OVERVIEW))

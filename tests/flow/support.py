@@ -1,10 +1,10 @@
 """Drive flow control from the test's own process, through the database queue's real parts."""
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.connections import ThreadConnections
-from django_activejob.adapters.delivery import Runner
-from django_activejob.adapters.departure import Departure
-from django_activejob.adapters.dispatching import catch_up
-from django_activejob.adapters.tally import Tally
+from django_activejob.adapters.connections.between_jobs import ThreadConnections
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.fetching.worker_exit import WorkerExit
+from django_activejob.adapters.monitoring.run_counts import Tally
+from django_activejob.adapters.running.delivery import Runner
+from django_activejob.adapters.sending.due_rows import catch_up
 from django_activejob.core import locale
 from django_activejob.models import JobRecord, Reminder, Tie
 
@@ -36,7 +36,7 @@ class Hand:
         self.run(self.claim(limit))
 
     def die(self):
-        self._backend.recover(Departure(self._number, has_crashed=True))
+        self._backend.recover(WorkerExit(self._number, has_crashed=True))
 
     def work_off(self):
         """All that is due, and what that lets go."""

@@ -21,8 +21,8 @@ from django_activejob import (
     signals,
     throttle,
 )
-from django_activejob.adapters.dispatching import catch_up
-from django_activejob.flow.ties.chores import Auditor, Heeder
+from django_activejob.adapters.sending.due_rows import catch_up
+from django_activejob.flow.ties.chores import ReminderChore, StaleTieChore
 from django_activejob.models import Attempt, JobRecord, Tie
 from tests.flow.support import Hand, leftovers, most_at_once, state_of
 from tests.sample.flowing import CountsTheLiving, pids_at_work
@@ -184,7 +184,7 @@ def test_rows_that_are_deleted_by_hand_leave_no_slot_taken(any_project):
     holder, gone, waiter = (Sync.perform_later("a") for _ in range(3))
     everything().exclude(job_id=waiter.job_id).delete()
 
-    Auditor()()
+    StaleTieChore()()
 
     assert state_of(waiter) == "queued" and Tie.objects.count() == 1
 
@@ -195,7 +195,7 @@ def test_a_job_that_commits_just_before_its_process_dies_is_let_go_by_a_dispatch
         connection.run_on_commit.clear()
     assert state_of(job) == "blocked"
 
-    Heeder()()
+    ReminderChore()()
 
     assert state_of(job) == "queued"
 

@@ -18,7 +18,7 @@ from django_activejob import (
     throttle,
     unique,
 )
-from django_activejob.adapters.dispatching import catch_up
+from django_activejob.adapters.sending.due_rows import catch_up
 from django_activejob.flow.schedules.recurring import Schedule
 from django_activejob.flow.schedules.timing import Cron
 from django_activejob.models import BatchRecord, JobRecord, Reminder, Tie

@@ -22,8 +22,8 @@ from django_activejob import (
     unique,
 )
 from django_activejob.flow.schedules import recurring as declarations
+from django_activejob.flow.schedules.describing import in_words
 from django_activejob.flow.schedules.scheduler import Scheduler
-from django_activejob.flow.schedules.words import in_words
 from django_activejob.models import JobRecord, ScheduleRecord
 from tests.flow.support import Hand, leftovers
 from tests.sample.jobs import Noop

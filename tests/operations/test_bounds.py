@@ -10,10 +10,10 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from django_activejob import operations, perform_all_later
-from django_activejob.adapters.tally import Tally
+from django_activejob.adapters.monitoring.run_counts import Tally
 from django_activejob.core.outcome import Outcome, State
 from django_activejob.models import JobRecord, RunCount
-from django_activejob.models.windows import fetch
+from django_activejob.models.bounded_reads import fetch
 from django_activejob.operations import browsing, queues
 from django_activejob.worker.supervisor.pruning import Pruner
 from tests.sample.jobs import Noop

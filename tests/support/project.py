@@ -17,7 +17,7 @@ from django.test import override_settings
 from django.utils import timezone
 
 from django_activejob import ApplicationJob, operations
-from django_activejob.adapters.attendant import attendant
+from django_activejob.adapters.running.consumer_monitor import consumer_monitor
 from django_activejob.models import JobRecord, WorkerRecord
 from tests.support import ledger
 from tests.support.processes import Process
@@ -103,7 +103,7 @@ class Project(ExitStack):
         return self.manage("runjobs", "--burst", "--processes=1", *arguments, **options).succeed()
 
     def _empty_tables(self):
-        attendant().finish()  # Or the counts of jobs that ran in this process would come later.
+        consumer_monitor().finish()  # Or the counts of jobs that ran here would come later.
         connect_to(self.server.databases())
         for connection in connections.all():
             with connection.cursor() as cursor:

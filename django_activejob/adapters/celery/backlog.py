@@ -11,13 +11,18 @@ from django.dispatch import receiver
 from kombu.exceptions import ChannelError
 from kombu.transport import virtual
 
-from django_activejob.adapters.backlogs import LARGEST_OPENED, Backlog, QueueDepth, Waiting
-from django_activejob.adapters.breaker import Breaker
 from django_activejob.adapters.celery import task
 from django_activejob.adapters.celery.app import impatient, project_app
 from django_activejob.adapters.celery.queues import known_queues, name_in
-from django_activejob.adapters.routes import CALLERS_PATIENCE
-from django_activejob.core import payloads
+from django_activejob.adapters.monitoring.backlogs import (
+    LARGEST_OPENED,
+    Backlog,
+    QueueDepth,
+    Waiting,
+)
+from django_activejob.adapters.sending.circuit_breaker import CircuitBreaker
+from django_activejob.adapters.sending.routes import CALLERS_PATIENCE
+from django_activejob.core import deserializing, payloads
 from django_activejob.errors import MalformedJob
 
 T = TypeVar("T")
@@ -68,8 +73,8 @@ class CeleryBacklog(Backlog):
 
 
 @cache
-def _breaker() -> Breaker:
-    return Breaker("Celery's broker")
+def _breaker() -> CircuitBreaker:
+    return CircuitBreaker("Celery's broker")
 
 
 @receiver(setting_changed)
@@ -85,7 +90,7 @@ def _waiting(text: bytes, queue: str) -> Waiting:
     with suppress(ValueError, LookupError, TypeError, OverflowError, MalformedJob):
         message = json.loads(text) if len(text) <= LARGEST_OPENED else {}
         if message["headers"]["task"] == task.NAME:
-            payload = payloads.parse(json.loads(base64.b64decode(message["body"]))[0][0])
+            payload = deserializing.parse(json.loads(base64.b64decode(message["body"]))[0][0])
             # One that has a row may have waited there first, and that row has its time.
             since = None if payloads.HAS_RECORD in payload else payload.get("enqueued_at")
             return Waiting(queue, len(text), payloads.read_time(since), payload)

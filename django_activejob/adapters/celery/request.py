@@ -6,7 +6,7 @@ from celery.worker.request import Request
 from django import db
 
 from django_activejob.adapters.database import recovery
-from django_activejob.core import payloads
+from django_activejob.core import deserializing
 from django_activejob.errors import MalformedJob
 
 
@@ -15,5 +15,5 @@ class RequeuingRequest(Request):
         """Celery would drop a job that the project's hard time limit has killed."""
         if state.should_stop is not None and self.args:
             with suppress(db.Error, MalformedJob):
-                recovery.excuse_death_elsewhere(payloads.parse(self.args[0]))
+                recovery.excuse_death_elsewhere(deserializing.parse(self.args[0]))
         super().reject(requeue=True)

@@ -12,8 +12,8 @@ from kombu import pools
 from django_activejob.adapters.celery import task
 from django_activejob.adapters.celery.app import impatient, project_app
 from django_activejob.adapters.celery.queues import make_known, name_in, named_queues, require_queue
-from django_activejob.adapters.guarding import GuardedRoute
-from django_activejob.adapters.routes import WORKERS_PATIENCE, Jobs, Parcel
+from django_activejob.adapters.sending.routes import WORKERS_PATIENCE, Jobs, Parcel
+from django_activejob.adapters.sending.threaded_route import ThreadedRoute
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.privacy import Contents
 from django_activejob.text import shorten
@@ -26,7 +26,7 @@ def route_to(queue: str, job_name: str) -> "CeleryRoute":
     return _route_of(app)
 
 
-class CeleryRoute(GuardedRoute):
+class CeleryRoute(ThreadedRoute):
     def __init__(self, app: celery.Celery) -> None:
         super().__init__("Celery's broker", self._publish)
         self._app = app

@@ -6,10 +6,10 @@ from typing import Any
 
 from celery import shared_task, signals
 
-from django_activejob.adapters import consuming
-from django_activejob.adapters.attendant import attendant
 from django_activejob.adapters.choice import brokers_in_use
 from django_activejob.adapters.database import recovery
+from django_activejob.adapters.running import other_consumers
+from django_activejob.adapters.running.consumer_monitor import consumer_monitor
 from django_activejob.core import payloads, receiving
 from django_activejob.errors import MalformedJob
 
@@ -35,10 +35,12 @@ def execute(task: Any, data: Any = None, *args: Any, **kwargs: Any) -> None:
         # Celery would repeat a job that kills its process for ever. A row can count the deaths.
         job = receiving.receive(data, overrides={})
         if not isinstance(job._load_error, MalformedJob):
-            consuming.patiently(lambda: recovery.count_death_elsewhere(payloads.of(job)))
+            other_consumers.patiently(lambda: recovery.count_death_elsewhere(payloads.of(job)))
             return
     multiprocessing.current_process().daemon = False  # Or the job could not use that module.
-    consuming.execute(data, consuming.patiently, is_stopping=lambda: bool(_has_heard_stop[0]))
+    other_consumers.execute(
+        data, other_consumers.patiently, is_stopping=lambda: bool(_has_heard_stop[0])
+    )
 
 
 @signals.worker_shutting_down.connect
@@ -48,7 +50,7 @@ def _note_stop(**kwargs: Any) -> None:
 
 @signals.worker_process_shutdown.connect
 def _finish_process(**kwargs: Any) -> None:
-    attendant().finish()  # It skips what is registered to run at exit.
+    consumer_monitor().finish()  # It skips what is registered to run at exit.
 
 
 @signals.worker_init.connect

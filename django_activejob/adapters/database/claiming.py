@@ -10,8 +10,8 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 
 from django_activejob.adapters.database import recovery
-from django_activejob.adapters.database.dialects import SMALL_PAYLOAD, Statements, statements
-from django_activejob.adapters.database.heads import Head, Heads
+from django_activejob.adapters.database.queue_heads import Head, Heads
+from django_activejob.adapters.database.statements import SMALL_PAYLOAD, Statements, statements
 from django_activejob.core import clock, ids, receiving
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.queues import QueuePattern
@@ -20,7 +20,7 @@ from django_activejob.models.base import job_connection
 from django_activejob.models.fields import time_for_column
 from django_activejob.models.locking import locked, queue_transaction, unplanned
 
-BYTES_PER_BATCH = 20_000_000
+BYTES_PER_CLAIM = 20_000_000
 
 _TABLE = JobRecord._meta.db_table
 _TAKE = f"UPDATE {_TABLE} SET state = 'running', worker = %s, started_at = %s WHERE id IN ({{ids}})"
@@ -150,7 +150,7 @@ def _take(
 def _as_many_as_fit(claims: list[Claim]) -> list[Claim]:
     """In memory together. At least one does."""
     totals = accumulate(claim.size for claim in claims)
-    return claims[: max(sum(total <= BYTES_PER_BATCH for total in totals), 1)]
+    return claims[: max(sum(total <= BYTES_PER_CLAIM for total in totals), 1)]
 
 
 def _with_large_payloads(cursor: Any, claims: list[Claim]) -> list[Claim]:

@@ -7,8 +7,8 @@ from typing import Any, Collection, Sequence
 
 from django import db
 
-from django_activejob.adapters.lines import Line
-from django_activejob.adapters.sources import Notices
+from django_activejob.adapters.connections.call_tracking import Line
+from django_activejob.adapters.fetching.protocols import Notices
 from django_activejob.core.queues import QueuePattern
 from django_activejob.core.transactions import HookRunner
 from django_activejob.models.base import job_connection

@@ -2,15 +2,16 @@
 from functools import cached_property, lru_cache, partial
 from typing import Callable, Collection, Sequence
 
-from django_activejob.adapters import delivery, receipts
 from django_activejob.adapters.choice import adapter_of, runs_from_rows
 from django_activejob.adapters.database import claiming, notices, recovery
 from django_activejob.adapters.database.claiming import Claim
-from django_activejob.adapters.database.heads import Heads
-from django_activejob.adapters.delivery import Runner
-from django_activejob.adapters.instructions import NONE_PAUSED, Paused
-from django_activejob.adapters.receipts import Hold, Receipt, receipt_for
-from django_activejob.adapters.sources import Notices
+from django_activejob.adapters.database.queue_heads import Heads
+from django_activejob.adapters.fetching.protocols import Notices
+from django_activejob.adapters.monitoring.instructions import NONE_PAUSED, Paused
+from django_activejob.adapters.running import delivery
+from django_activejob.adapters.running.delivery import Runner
+from django_activejob.adapters.storing import receipts
+from django_activejob.adapters.storing.receipts import Hold, Receipt, receipt_for
 from django_activejob.core import clock
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State

@@ -11,11 +11,12 @@ from django import db
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Coalesce, Trim
 
-from django_activejob.adapters import adoption, instructions, receipts
 from django_activejob.adapters.database import notices
 from django_activejob.adapters.database.inserting import with_a_second_try
-from django_activejob.adapters.departure import Departure
-from django_activejob.adapters.receipts import Receipt
+from django_activejob.adapters.fetching.worker_exit import WorkerExit
+from django_activejob.adapters.monitoring import instructions
+from django_activejob.adapters.storing import adoption, receipts
+from django_activejob.adapters.storing.receipts import Receipt
 from django_activejob.core import clock, hooks
 from django_activejob.core.events import logger
 from django_activejob.core.payloads import HAS_RECORD, Payload
@@ -59,17 +60,17 @@ def missing_workers() -> list[int]:
     return list(abandoned.values_list("worker", flat=True).distinct())
 
 
-def recover(departure: Departure) -> bool:
-    held = held_by(departure.worker)
+def recover(worker_exit: WorkerExit) -> bool:
+    held = held_by(worker_exit.worker)
     if not held:
         return True
-    involved = departure.involved(held)
-    with locked(JobRecord, held, Q(worker=departure.worker)) as rows:
+    involved = worker_exit.involved(held)
+    with locked(JobRecord, held, Q(worker=worker_exit.worker)) as rows:
         count = rows.count()
-        for pk, counters in rows.filter(pk__in=departure.timed_out).values_list("pk", "counters"):
+        for pk, counters in rows.filter(pk__in=worker_exit.timed_out).values_list("pk", "counters"):
             marked = {**json.loads(counters or "{}"), TIMED_OUT: True}
             rows.filter(pk=pk).update(counters=json.dumps(marked), deaths=0)
-        _suspect(rows.filter(has_key_in(involved - departure.timed_out)), len(involved) == 1)
+        _suspect(rows.filter(has_key_in(involved - worker_exit.timed_out)), len(involved) == 1)
         put_back(rows)
         given_up = _give_up(rows)
     report_put_back(count)

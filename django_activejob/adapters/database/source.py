@@ -3,7 +3,7 @@ from typing import Collection
 
 from django_activejob.adapters.database import recovery
 from django_activejob.adapters.database.queue import DatabaseQueue
-from django_activejob.adapters.runs import Label
+from django_activejob.adapters.monitoring.running_jobs import Label
 from django_activejob.models import JobRecord
 from django_activejob.models.base import job_connection
 

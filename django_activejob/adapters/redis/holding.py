@@ -5,10 +5,10 @@ An entry is always in one or the other, so a worker that dies loses none.
 import itertools
 from typing import Collection, Iterable, Sequence
 
-from django_activejob.adapters.database.claiming import BYTES_PER_BATCH
+from django_activejob.adapters.database.claiming import BYTES_PER_CLAIM
 from django_activejob.adapters.redis.notices import announcing
 from django_activejob.adapters.redis.server import Server
-from django_activejob.batching import batches
+from django_activejob.batching import chunks
 
 _TICKETS_PER_FETCH = 1000
 _first_tickets = itertools.count(-1, -_TICKETS_PER_FETCH)
@@ -20,7 +20,7 @@ local fields, taken, count, bytes = {{}}, {{}}, 0, 0
 local has_worked, problem = pcall(function()
   for i = 4, #ARGV do
     local queue, before = ARGV[i], count
-    while count < limit and bytes < {BYTES_PER_BATCH} do
+    while count < limit and bytes < {BYTES_PER_CLAIM} do
       local entry = pop(queue)
       if not entry then break end
       local held = queue .. '\\n' .. entry
@@ -122,5 +122,5 @@ class Holdings:
         if not tickets:
             return 0
         script = self._dialect + _LET_GO.replace("ACTION", action)
-        in_turn = batches(tickets, lambda ticket: 0, _TICKETS_PER_FETCH)  # Lua's stack is small.
+        in_turn = chunks(tickets, _TICKETS_PER_FETCH)  # Lua's stack is small.
         return sum(self._server.run(script, worker, *batch) for batch in in_turn)

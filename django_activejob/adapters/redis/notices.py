@@ -4,8 +4,8 @@ from typing import Any, Sequence
 
 from redis import RedisError
 
+from django_activejob.adapters.fetching.protocols import Notices
 from django_activejob.adapters.redis.server import Server
-from django_activejob.adapters.sources import Notices
 from django_activejob.core.queues import QueuePattern
 
 SUBSCRIBE_EVERY = 5

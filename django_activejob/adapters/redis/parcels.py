@@ -2,7 +2,7 @@
 from functools import partial
 from typing import Any, Callable, Iterator, Sequence
 
-from django_activejob.adapters.routes import Jobs, Parcel
+from django_activejob.adapters.sending.routes import Jobs, Parcel
 from django_activejob.batching import batches
 from django_activejob.core.job import ApplicationJob
 

@@ -3,14 +3,15 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Collection, Sequence
 
-from django_activejob.adapters import adoption, delivery, receipts
 from django_activejob.adapters.database import claiming
 from django_activejob.adapters.database.queue import DatabaseQueue, Done
-from django_activejob.adapters.delivery import Runner
-from django_activejob.adapters.instructions import Paused
-from django_activejob.adapters.receipts import Receipt, receipt_for
+from django_activejob.adapters.monitoring.instructions import Paused
 from django_activejob.adapters.redis.holding import Entry
 from django_activejob.adapters.redis.notices import RedisNotices
+from django_activejob.adapters.running import delivery
+from django_activejob.adapters.running.delivery import Runner
+from django_activejob.adapters.storing import adoption, receipts
+from django_activejob.adapters.storing.receipts import Receipt, receipt_for
 from django_activejob.core import receiving
 from django_activejob.core.events import logger
 from django_activejob.core.outcome import Outcome, State

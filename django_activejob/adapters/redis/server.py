@@ -7,8 +7,8 @@ from typing import Any, Callable, TypeVar
 
 import redis
 
-from django_activejob.adapters.breaker import Breaker
-from django_activejob.adapters.routes import CALLERS_PATIENCE, WORKERS_PATIENCE
+from django_activejob.adapters.sending.circuit_breaker import CircuitBreaker
+from django_activejob.adapters.sending.routes import CALLERS_PATIENCE, WORKERS_PATIENCE
 from django_activejob.core.events import logger
 from django_activejob.text import in_one_line, one_line
 
@@ -28,7 +28,7 @@ class Server:
         place = place or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
         self._name = one_line(f"Redis at {place}/{options.get('db') or 0}")
         passwords = [str(options["password"])] if options.get("password") else []
-        self._breaker = Breaker(self._name, redis.RedisError, passwords)
+        self._breaker = CircuitBreaker(self._name, redis.RedisError, passwords)
         self._complain_from = 0.0
 
     def __str__(self) -> str:

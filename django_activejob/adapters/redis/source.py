@@ -3,15 +3,15 @@ import itertools
 from abc import ABC, abstractmethod
 from typing import Any, Collection, Iterator, Sequence
 
-from django_activejob.adapters import adoption
-from django_activejob.adapters.backlogs import Backlog
 from django_activejob.adapters.database import recovery
-from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.fetching.worker_exit import WorkerExit
+from django_activejob.adapters.monitoring.backlogs import Backlog
+from django_activejob.adapters.monitoring.running_jobs import Label
+from django_activejob.adapters.monitoring.worker_summary import WorkerSummary
 from django_activejob.adapters.redis.holding import Entry, Holdings
 from django_activejob.adapters.redis.queue import TOO_LARGE, RedisQueue
 from django_activejob.adapters.redis.server import Server
-from django_activejob.adapters.roster import Roster
-from django_activejob.adapters.runs import Label
+from django_activejob.adapters.storing import adoption
 from django_activejob.core.payloads import HAS_RECORD, Payload
 from django_activejob.core.queues import QueuePattern
 from django_activejob.models import WorkerRecord
@@ -47,11 +47,11 @@ class RedisSource(Backlog, ABC):
         """Queue what the broker itself has kept waiting, and say if anything was due."""
 
     @abstractmethod
-    def show(self, roster: Roster) -> str | None:
+    def show(self, worker_summary: WorkerSummary) -> str | None:
         """Let the broker's own tools see this ``runjobs``. Returns any order from them."""
 
     @abstractmethod
-    def leave(self, roster: Roster) -> None:
+    def leave(self, worker_summary: WorkerSummary) -> None:
         ...
 
     def catch_up(self) -> bool:
@@ -117,20 +117,20 @@ class RedisSource(Backlog, ABC):
             return Label.of(payload)
         return Label(entry.text.decode(errors="replace"), "", entry.queue, is_ours=False)
 
-    def recover(self, departure: Departure) -> bool:
+    def recover(self, worker_exit: WorkerExit) -> bool:
         """The jobs that may be to blame get rows, which count their deaths. The rest go back."""
-        worker = departure.worker
+        worker = worker_exit.worker
         held = self.holdings.tickets_of(worker)
-        involved = departure.involved(held)
-        suspects = involved | departure.timed_out
+        involved = worker_exit.involved(held)
+        suspects = involved | worker_exit.timed_out
         taken_over = [
             entry.ticket
             for entry in self.read(worker, held & suspects)
-            if self._take_over(entry, entry.ticket in departure.timed_out, len(involved) == 1)
+            if self._take_over(entry, entry.ticket in worker_exit.timed_out, len(involved) == 1)
         ]
         taken_over += [
             entry.ticket
-            for entry in self.read(worker, held & departure.running - suspects)
+            for entry in self.read(worker, held & worker_exit.running - suspects)
             if (payload := self.open(entry)) and adoption.put_back_if_adopted(payload)
         ]
         count = self.holdings.finish(worker, taken_over)

@@ -13,8 +13,8 @@ from rq.job import Job, JobStatus
 from rq.timeouts import JobTimeoutException
 from rq.utils import utcnow
 
-from django_activejob.adapters.delivery import Runner
 from django_activejob.adapters.rq.classes import worker_for
+from django_activejob.adapters.running.delivery import Runner
 from django_activejob.core import locale
 from django_activejob.core.events import logger
 from django_activejob.core.timeouts import TimeLimit

@@ -9,9 +9,9 @@ from typing import Any
 from redis import RedisError
 from rq import Worker, get_current_job
 
-from django_activejob.adapters import consuming
-from django_activejob.adapters.attendant import attendant
 from django_activejob.adapters.rq.sending import PAYLOAD
+from django_activejob.adapters.running import other_consumers
+from django_activejob.adapters.running.consumer_monitor import consumer_monitor
 from django_activejob.models.base import job_connection
 
 # Longer than the 30 s after which a forking worker renews the mark itself.
@@ -24,13 +24,13 @@ def perform_current_job() -> None:
     threading.Thread(target=_keep_marked, args=[job, has_ended], daemon=True).start()
     is_a_work_horse = os.environ.get("RQ_JOB_ID") == job.id  # Such a process ends with its job.
     if is_a_work_horse:  # It knows of no pause until it has asked.
-        consuming.patiently(job_connection().ensure_connection)
+        other_consumers.patiently(job_connection().ensure_connection)
     try:
-        consuming.execute(payload, consuming.patiently, partial(_is_stopping, job))
+        other_consumers.execute(payload, other_consumers.patiently, partial(_is_stopping, job))
     finally:
         has_ended.set()
         if is_a_work_horse:
-            attendant().finish()
+            consumer_monitor().finish()
 
 
 def _is_stopping(job: Any) -> bool:

@@ -5,11 +5,11 @@ from typing import Any, Iterator
 from rq import Queue
 from rq.utils import utcformat
 
-from django_activejob.adapters.receipts import as_text
 from django_activejob.adapters.redis.notices import announcing
 from django_activejob.adapters.redis.parcels import Letters, parcels_of
 from django_activejob.adapters.redis.server import Server
-from django_activejob.adapters.routes import Jobs, Parcel
+from django_activejob.adapters.sending.routes import Jobs, Parcel
+from django_activejob.adapters.storing.receipts import as_text
 from django_activejob.core import clock
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.privacy import Contents

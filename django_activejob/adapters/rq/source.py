@@ -8,17 +8,17 @@ from redis import RedisError
 from rq import Queue
 from rq.utils import utcparse
 
-from django_activejob.adapters.backlogs import LARGEST_OPENED, QueueDepth, Waiting
 from django_activejob.adapters.choice import queues_performed_on
-from django_activejob.adapters.delivery import Runner
+from django_activejob.adapters.monitoring.backlogs import LARGEST_OPENED, QueueDepth, Waiting
+from django_activejob.adapters.monitoring.worker_summary import WorkerSummary
 from django_activejob.adapters.redis.holding import Entry
 from django_activejob.adapters.redis.source import RedisSource
-from django_activejob.adapters.roster import Roster
 from django_activejob.adapters.rq import native, upkeep
 from django_activejob.adapters.rq.adapter import RQAdapter
 from django_activejob.adapters.rq.classes import job_class
 from django_activejob.adapters.rq.presence import Presence, has_rqworker, worker_name
 from django_activejob.adapters.rq.sending import JOB, PAYLOAD, QUEUE, STARTED, RQRoute
+from django_activejob.adapters.running.delivery import Runner
 from django_activejob.core import registry
 from django_activejob.core.payloads import Payload
 from django_activejob.core.queues import QueuePattern
@@ -128,16 +128,20 @@ class RQSource(RedisSource):
         for job_id in self.entries(QUEUE + queue, 0, 1):
             yield self.server.look(partial(_waiting, job_id, queue))
 
-    def show(self, roster: Roster) -> None:
-        if queues := self._queues_of(roster):
-            self.server.ask_in_passing(partial(self._presence.beat, queues, bool(roster.busy)))
+    def show(self, worker_summary: WorkerSummary) -> None:
+        if queues := self._queues_of(worker_summary):
+            self.server.ask_in_passing(
+                partial(self._presence.beat, queues, bool(worker_summary.busy))
+            )
 
-    def leave(self, roster: Roster) -> None:
-        if queues := self._queues_of(roster):
+    def leave(self, worker_summary: WorkerSummary) -> None:
+        if queues := self._queues_of(worker_summary):
             self.server.ask_in_passing(partial(self._presence.leave, queues))
 
-    def _queues_of(self, roster: Roster) -> list[Queue]:
-        return [self._queues[name] for each in roster.patterns for name in self.served(each)]
+    def _queues_of(self, worker_summary: WorkerSummary) -> list[Queue]:
+        return [
+            self._queues[name] for each in worker_summary.patterns for name in self.served(each)
+        ]
 
 
 def _enqueued_at(job_id: bytes, client: Any) -> datetime | None:

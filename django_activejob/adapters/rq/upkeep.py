@@ -12,9 +12,9 @@ from rq.scheduler import RQScheduler
 from rq.worker_registration import clean_worker_registry
 
 from django_activejob.adapters.database import recovery
-from django_activejob.adapters.receipts import as_text
 from django_activejob.adapters.rq.sending import FAILED, FAILURE_TTL, JOB, PAYLOAD
-from django_activejob.core import payloads, receiving
+from django_activejob.adapters.storing.receipts import as_text
+from django_activejob.core import deserializing, payloads, receiving
 from django_activejob.core.payloads import Payload
 from django_activejob.errors import MalformedJob
 
@@ -25,10 +25,10 @@ LOCK_LASTS = 5
 
 def payload_in(text: bytes, queue: str) -> Payload:
     try:
-        return payloads.parse(text)
+        return deserializing.parse(text)
     except MalformedJob:
         fields = {"job_class": receiving.UNKNOWN_CLASS, "queue_name": queue}
-        return payloads.parse({**fields, payloads.RAW_TEXT: as_text(text[:100_000])})
+        return deserializing.parse({**fields, payloads.RAW_TEXT: as_text(text[:100_000])})
 
 
 def queue_scheduled_jobs(queues: Iterable[Queue], client: Any) -> bool:

@@ -5,7 +5,7 @@ from django.core import checks
 
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.extras import part_of
-from django_activejob.adapters.routes import Route
+from django_activejob.adapters.sending.routes import Route
 from django_activejob.adapters.sidekiq.options import options_of
 from django_activejob.core.job import ApplicationJob
 from django_activejob.errors import InvalidOption

@@ -7,12 +7,12 @@ from datetime import datetime, timezone
 from functools import lru_cache
 from typing import Any
 
-from django_activejob.adapters.backlogs import LARGEST_OPENED, Waiting
+from django_activejob.adapters.monitoring.backlogs import LARGEST_OPENED, Waiting
 from django_activejob.adapters.redis.queue import TOO_LARGE
 from django_activejob.adapters.sidekiq import locales
 from django_activejob.adapters.sidekiq.options import options_of
 from django_activejob.arguments import wire
-from django_activejob.core import payloads, registry
+from django_activejob.core import deserializing, registry
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.payloads import FOREIGN_ENTRY, Payload
 from django_activejob.core.receiving import UNKNOWN_CLASS
@@ -120,7 +120,7 @@ def _unwrap(envelope: dict[str, Any]) -> Payload:
     arguments = envelope.get("args")
     if not (type(arguments) is list and arguments and type(arguments[0]) is dict):
         raise MalformedJob("The entry's args hold no job.")
-    payload = payloads.parse(locales.restored(arguments[0]))
+    payload = deserializing.parse(locales.restored(arguments[0]))
     if FOREIGN_ENTRY in payload or TOO_LARGE in payload:
         raise MalformedJob("The entry's job has a key that is reserved.")
     _require_that_it_may_be_ours(payload)
@@ -148,5 +148,5 @@ def _foreign(text: bytes, queue: str, envelope: dict[str, Any], reason: str) -> 
     decoded = text.decode(errors="surrogateescape")
     if len(_dumps(decoded)) > LARGEST_STORED:
         reason = f"The entry has {len(text):,} bytes, so it went to Sidekiq's dead set."
-        return payloads.parse({**fields, FOREIGN_ENTRY: "", TOO_LARGE: True, "reason": reason})
-    return payloads.parse({**fields, FOREIGN_ENTRY: decoded})
+        return deserializing.parse({**fields, FOREIGN_ENTRY: "", TOO_LARGE: True, "reason": reason})
+    return deserializing.parse({**fields, FOREIGN_ENTRY: decoded})

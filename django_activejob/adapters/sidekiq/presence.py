@@ -5,8 +5,8 @@ import socket
 import time
 from typing import Any, Iterable, Sequence
 
+from django_activejob.adapters.monitoring.worker_summary import GO_QUIET, STOP, WorkerSummary
 from django_activejob.adapters.redis.holding import Entry
-from django_activejob.adapters.roster import GO_QUIET, STOP, Roster
 from django_activejob.core import clock
 
 LABEL = "django-activejob"
@@ -34,23 +34,25 @@ def work_of(entry: Entry) -> str:
     return json.dumps({"queue": entry.queue, "payload": payload, "run_at": int(time.time())})
 
 
-def beat(roster: Roster, queues: Sequence[str], work: dict[str, str], client: Any) -> str | None:
+def beat(
+    worker_summary: WorkerSummary, queues: Sequence[str], work: dict[str, str], client: Any
+) -> str | None:
     """Returns the order that the web UI has left, if any."""
-    identity = roster.identity
+    identity = worker_summary.identity
     info = {
         "hostname": socket.gethostname(),
-        "started_at": roster.started_at,
+        "started_at": worker_summary.started_at,
         "pid": os.getpid(),
         "tag": "",
-        "concurrency": roster.concurrency,
+        "concurrency": worker_summary.concurrency,
         "queues": queues,
         "labels": [LABEL],
         "identity": identity,
     }
     state: dict[str, Any] = {
-        "busy": roster.busy,
+        "busy": worker_summary.busy,
         "beat": time.time(),
-        "quiet": json.dumps(roster.is_quiet),
+        "quiet": json.dumps(worker_summary.is_quiet),
     }
     pipeline = client.pipeline()
     pipeline.sadd("processes", identity)

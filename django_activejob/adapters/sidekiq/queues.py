@@ -6,7 +6,7 @@ from typing import Any, Iterator
 
 from django_activejob.adapters.choice import queues_performed_on
 from django_activejob.adapters.redis.server import Server
-from django_activejob.adapters.routes import WORKERS_PATIENCE
+from django_activejob.adapters.sending.routes import WORKERS_PATIENCE
 from django_activejob.adapters.sidekiq.adapter import SidekiqAdapter
 from django_activejob.adapters.sidekiq.presence import LABEL
 from django_activejob.adapters.sidekiq.sending import uses_key

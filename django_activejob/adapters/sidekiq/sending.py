@@ -13,7 +13,7 @@ from django_activejob import conf
 from django_activejob.adapters.redis.notices import announcing
 from django_activejob.adapters.redis.parcels import Letters, parcels_of
 from django_activejob.adapters.redis.server import Server, has_a_stray_password
-from django_activejob.adapters.routes import Jobs, Parcel, is_early
+from django_activejob.adapters.sending.routes import Jobs, Parcel, is_early
 from django_activejob.adapters.sidekiq import envelope
 from django_activejob.core.job import ApplicationJob
 

@@ -2,11 +2,11 @@
 from functools import partial
 from typing import Collection, Iterator, Sequence
 
-from django_activejob.adapters.backlogs import QueueDepth, Waiting
+from django_activejob.adapters.monitoring.backlogs import QueueDepth, Waiting
+from django_activejob.adapters.monitoring.worker_summary import WorkerSummary
 from django_activejob.adapters.redis.holding import Entry
 from django_activejob.adapters.redis.source import RedisSource
-from django_activejob.adapters.roster import Roster
-from django_activejob.adapters.routes import CALLERS_PATIENCE
+from django_activejob.adapters.sending.routes import CALLERS_PATIENCE
 from django_activejob.adapters.sidekiq import envelope, presence, promoting, sending
 from django_activejob.adapters.sidekiq.queues import Queues
 from django_activejob.core.events import logger
@@ -77,14 +77,16 @@ class SidekiqSource(RedisSource):
             for text, due in found:
                 yield envelope.waiting(text, None, envelope.time_at(due))
 
-    def show(self, roster: Roster) -> str | None:
-        queues = [name for pattern in roster.patterns for name in self.served(pattern)]
-        self._say_what_is_left_to_ruby(roster.patterns, queues)
-        self._note_work(roster)
-        return self.server.ask_in_passing(partial(presence.beat, roster, queues, self._work))
+    def show(self, worker_summary: WorkerSummary) -> str | None:
+        queues = [name for pattern in worker_summary.patterns for name in self.served(pattern)]
+        self._say_what_is_left_to_ruby(worker_summary.patterns, queues)
+        self._note_work(worker_summary)
+        return self.server.ask_in_passing(
+            partial(presence.beat, worker_summary, queues, self._work)
+        )
 
-    def leave(self, roster: Roster) -> None:
-        self.server.ask_in_passing(partial(presence.leave, roster.identity))
+    def leave(self, worker_summary: WorkerSummary) -> None:
+        self.server.ask_in_passing(partial(presence.leave, worker_summary.identity))
 
     def _say_what_is_left_to_ruby(
         self, patterns: Sequence[QueuePattern], served: list[str]
@@ -100,9 +102,9 @@ class SidekiqSource(RedisSource):
             logger.warning("Serving the queue %s, which Ruby no longer does.", quoted(name))
         self._left_to_ruby = left
 
-    def _note_work(self, roster: Roster) -> None:
+    def _note_work(self, worker_summary: WorkerSummary) -> None:
         earlier, self._work = self._work, {}
-        for worker, tickets in roster.running.items():
+        for worker, tickets in worker_summary.running.items():
             for entry in self.read(worker, tickets):
                 name = f"{worker:x}{entry.ticket}"
                 if name in earlier:

@@ -79,12 +79,12 @@ class Batch:
     @property
     def description(self) -> str:
         if self._description is None:
-            self._description = _keeper().description_of(self.batch_id)
+            self._description = _storage().description_of(self.batch_id)
         return self._description
 
     def counts(self) -> Counts:
         """How many members are ``pending``, have ``succeeded`` and have ``failed``, as of now."""
-        return _keeper().counts_of(self.batch_id)
+        return _storage().counts_of(self.batch_id)
 
     def __enter__(self) -> "Batch":
         self._open(self._new_block())
@@ -112,9 +112,9 @@ class Batch:
                 "`with self.batch:`. Start a new Batch for other jobs."
             )
         if self._member:
-            return _keeper().block_for_more(self.batch_id, self._member)
+            return _storage().block_for_more(self.batch_id, self._member)
         callbacks, self._is_new = self._sealed_callbacks(), False
-        return _keeper().new_block(self.batch_id, self._description or "", callbacks)
+        return _storage().new_block(self.batch_id, self._description or "", callbacks)
 
     def _open(self, block: Block) -> None:
         block.open()
@@ -159,6 +159,6 @@ def _checked(event: str, job: object) -> ApplicationJob:
     return job
 
 
-def _keeper() -> Any:
+def _storage() -> Any:
     """Imported late, since this module is imported before models can be defined."""
-    return import_module("django_activejob.flow.batches.keeping")
+    return import_module("django_activejob.flow.batches.storage")

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, Callable, Mapping, Sequence
 
 from django_activejob.core import registry, signature
+from django_activejob.core.error_reports import Reporter
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.options import checked
-from django_activejob.core.reports import Reporter
 from django_activejob.errors import InvalidOption
 from django_activejob.flow import keys
 from django_activejob.flow.decorating import C, class_decorator, require_parentheses

@@ -6,13 +6,13 @@ from typing import Any, Iterable
 
 from django import db
 
-from django_activejob.adapters.attendant import may_work_aside
 from django_activejob.adapters.database.inserting import with_a_second_try
-from django_activejob.adapters.receipts import Receipt, as_uuid
+from django_activejob.adapters.running.consumer_monitor import may_work_aside
+from django_activejob.adapters.storing.receipts import Receipt, as_uuid
 from django_activejob.arguments import wire
 from django_activejob.arguments.decoding import decode
 from django_activejob.arguments.encoding import Encoder
-from django_activejob.core import hooks, payloads
+from django_activejob.core import hooks, payloads, serializing
 from django_activejob.core.alarms import alarm_clock
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import State, Superseded, Suspended
@@ -116,7 +116,7 @@ class _InTheRow(Checkpoints):
 
     @property
     def is_in_a_handler(self) -> bool:
-        return self._runner.brake.job is not self._job
+        return self._runner.canceller.job is not self._job
 
     def nesting_at_first(self) -> hooks.Nesting:
         """Only a transaction that its consumer had open, as a test does, is none of the job's."""
@@ -136,7 +136,7 @@ class _InTheRow(Checkpoints):
     def _changed_payload(self) -> dict[str, str]:
         """So that what finished work has put in the metadata is there when the job resumes."""
         if self._has_advanced:
-            payloads.refresh_metadata(self._job)
+            serializing.refresh_metadata(self._job)
         is_same = payloads.of(self._job).get("metadata") == self._metadata
         return {} if is_same else {"payload": wire.dumps(self._job.serialize())}
 

@@ -2,7 +2,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial, reduce
-from itertools import islice
 from operator import or_
 from typing import Any, Callable, Iterator
 
@@ -24,6 +23,7 @@ from django.db.models.query import (  # type: ignore[attr-defined]
 )
 
 from django_activejob.arguments.encoding import Encoder
+from django_activejob.batching import chunks
 from django_activejob.errors import InvalidStep, SerializationError
 from django_activejob.flow.steps.ordering import Unwalkable, order_of, require_whole_rows
 from django_activejob.text import quoted
@@ -50,8 +50,7 @@ def walk_of(items: Any, chunks_of: object) -> Walk:
 
 
 def _walk_in_chunks(walk: Walk, size: int, position: Any) -> Iterator[tuple[list[Any], Any]]:
-    remaining = walk(position)
-    while chunk := list(islice(remaining, size)):
+    for chunk in chunks(walk(position), size):
         yield [item for item, _ in chunk], chunk[-1][1]
 
 

@@ -11,7 +11,7 @@ AUDIT_EVERY, TIES_PER_AUDIT = 60, 2000
 BURST_WAITS_FOR = 1.2
 
 
-class Heeder:
+class ReminderChore:
     """Heeds the reminders that nobody else has, and those whose time has come."""
 
     def __init__(self) -> None:
@@ -29,7 +29,7 @@ class Heeder:
         return min([self._pause, *ahead])
 
 
-class Auditor:
+class StaleTieChore:
     """Removes the ties of jobs that were pruned, or deleted by hand."""
 
     def __init__(self) -> None:

@@ -6,10 +6,10 @@ from typing import Any, Callable, Collection, Iterator
 from django import db
 
 from django_activejob.adapters.choice import stays_in_a_row
-from django_activejob.adapters.dispatcher import Dispatcher
+from django_activejob.adapters.sending.dispatcher import Dispatcher
 from django_activejob.core.transactions import Commit
 from django_activejob.flow import keys
-from django_activejob.flow.batches import concluding
+from django_activejob.flow.batches import completion
 from django_activejob.flow.ties import admitting, deduplicating
 from django_activejob.flow.ties.moves import Moves
 from django_activejob.models import Reminder, Tie, bulk, tie_queries
@@ -24,7 +24,7 @@ _DECISIONS: dict[str, Callable[[dict[str, float], Moves], None]] = {
     keys.TWINS: deduplicating.deduplicate,
     keys.CONCURRENCY: admitting.admit,
     keys.THROTTLE: admitting.admit,
-    keys.BATCH: concluding.conclude,
+    keys.BATCH: completion.conclude,
 }
 
 _dispatcher = Dispatcher(stays=stays_in_a_row)

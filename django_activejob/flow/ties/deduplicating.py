@@ -8,7 +8,7 @@ from django_activejob.core.events import logger
 from django_activejob.flow import keys
 from django_activejob.flow.ties import leaving
 from django_activejob.flow.ties.moves import Moves
-from django_activejob.flow.twins import NO_DEADLINE
+from django_activejob.flow.uniqueness import NO_DEADLINE
 from django_activejob.models import JobRecord, State, Tie, bulk, tie_queries
 from django_activejob.models.tie_queries import LockedJob, StoredTie
 from django_activejob.text import one_line

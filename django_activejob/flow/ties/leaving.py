@@ -1,7 +1,7 @@
 """What becomes of a job's ties when its row has moved on. The row is locked, or gone."""
 from typing import Collection, Sequence
 
-from django_activejob.batching import MOST_PARAMETERS, batches
+from django_activejob.batching import MOST_PARAMETERS, chunks
 from django_activejob.core import clock
 from django_activejob.core.hooks import Ending
 from django_activejob.flow import keys
@@ -54,7 +54,7 @@ def come_back(job_ids: Collection[str], moves: Moves) -> None:
 
 def reconcile(job_ids: Collection[str], moves: Moves) -> None:
     """For jobs whose rows may have been deleted or changed by hand."""
-    for some in batches(job_ids, lambda job_id: 0, MOST_PARAMETERS):
+    for some in chunks(job_ids, MOST_PARAMETERS):
         _reconcile(some, moves)
 
 

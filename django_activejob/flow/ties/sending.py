@@ -4,8 +4,8 @@ from typing import Any, Sequence
 
 from django_activejob.adapters.broker import BrokerAdapter
 from django_activejob.adapters.database.inserting import with_a_second_try
-from django_activejob.batching import MOST_PARAMETERS, batches
-from django_activejob.core import payloads
+from django_activejob.batching import MOST_PARAMETERS, chunks
+from django_activejob.core import payloads, serializing
 from django_activejob.core.hooks import Jobs
 from django_activejob.core.sending import after_commit
 from django_activejob.core.transactions import are_on_the_job_tables, open_transactions
@@ -17,7 +17,7 @@ from django_activejob.flow.ties.entering import enter
 def send(adapter: Any, jobs: Jobs) -> Jobs:
     """Returns those that no twin stands for. Inside a transaction, that is not known yet."""
     require_a_route(adapter, jobs)
-    sealed = list(map(payloads.write, jobs))
+    sealed = list(map(serializing.write, jobs))
     if not (transactions := open_transactions()):
         dropped = _enter_and_decide(sealed)
         return [job for job in jobs if job.job_id.replace("-", "") not in dropped]
@@ -44,7 +44,7 @@ def _enter(sealed: Sequence[payloads.Payload]) -> None:
 
 def _enter_and_decide(sealed: Sequence[payloads.Payload]) -> set[str]:
     dropped: set[str] = set()
-    for some in batches(sealed, lambda payload: 0, MOST_PARAMETERS):
+    for some in chunks(sealed, MOST_PARAMETERS):
         its_keys = {key for payload in some for key in keys.keys_in(payload)}
         wanted = {key for key in its_keys if key[0] in keys.TWINS + keys.LIMITS}
         moves = deciding.decide_and_follow_up(wanted, patiently=True, first=partial(enter, some))

@@ -7,7 +7,7 @@ from typing import Sequence
 from django import db
 
 from django_activejob.adapters.database.inserting import with_a_second_try
-from django_activejob.adapters.receipts import as_uuid
+from django_activejob.adapters.storing.receipts import as_uuid
 from django_activejob.core import locale, payloads
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.transactions import is_in_transaction
@@ -15,7 +15,7 @@ from django_activejob.errors import DatabaseUnavailable
 from django_activejob.flow import keys
 from django_activejob.flow.limits import PREFIX_LENGTH, Limit, limits_of
 from django_activejob.flow.ties.leaving import LACKING
-from django_activejob.flow.twins import Unique
+from django_activejob.flow.uniqueness import Unique
 from django_activejob.models import Reminder, Tie, bulk, tie_queries
 from django_activejob.models.base import job_connection, job_transaction
 from django_activejob.models.tie_queries import StoredTie

@@ -5,7 +5,7 @@ from typing import Callable
 
 from asgiref.sync import SyncToAsync
 
-from django_activejob.adapters.connections import ThreadConnections
+from django_activejob.adapters.connections.between_jobs import ThreadConnections
 
 # Kept, since collecting the connections of their threads would disturb the parent's.
 _inherited: list[ThreadPoolExecutor] = []

@@ -5,8 +5,8 @@ import os
 import signal
 import time
 
-from django_activejob.adapters.attendant import Attendant
-from django_activejob.adapters.backend import Backend
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.running.consumer_monitor import ConsumerMonitor
 from django_activejob.processes import kill_descendants, kill_with_descendants
 from django_activejob.worker.chores import Chore, ChoreThread
 from django_activejob.worker.logs import print_job_log, print_log_of
@@ -32,7 +32,7 @@ class ConsumerProcess:
 
     def work(self) -> None:
         ChoreThread("watch", Chore(self._watch, WATCH_EVERY)).start()
-        Attendant.worker = self._assignment.worker_id
+        ConsumerMonitor.worker = self._assignment.worker_id
         concurrency = self._options.processes * self._options.threads
         self._consumer.work(concurrency, self._options.max_memory, self._print_logs)
         self._shared.is_done = self._consumer.has_heard_stop

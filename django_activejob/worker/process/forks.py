@@ -15,8 +15,8 @@ from typing import Any, Callable, Iterable
 
 from django import db
 
-from django_activejob.adapters import sessions, sockets
-from django_activejob.adapters.lines import Line
+from django_activejob.adapters.connections import server_sessions, sockets
+from django_activejob.adapters.connections.call_tracking import Line
 from django_activejob.core.transactions import is_in_transaction
 
 LONGEST_WAIT = 2
@@ -90,7 +90,7 @@ class Forks:
         self._carry_on()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Or the job could not terminate it.
         for connection in self._connections:
-            if connection.vendor in sessions.VENDORS:
+            if connection.vendor in server_sessions.VENDORS:
                 sockets.disown(connection)
         for alias in db.connections:
             with suppress(AttributeError):

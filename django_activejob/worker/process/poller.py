@@ -5,7 +5,7 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol, Sequence
 
-from django_activejob.adapters.backend import Claim, Queue
+from django_activejob.adapters.fetching.all_sources import Claim, Queue
 from django_activejob.batching import MOST_PARAMETERS
 from django_activejob.worker.outages import Outage
 from django_activejob.worker.process.wakeup import Wakeup

@@ -12,11 +12,11 @@ from typing import Any, Callable, Sequence
 
 from django import db
 
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.connections import ThreadConnections
-from django_activejob.adapters.delivery import Runner
-from django_activejob.adapters.tally import Tally
-from django_activejob.core.brakes import Brake
+from django_activejob.adapters.connections.between_jobs import ThreadConnections
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.monitoring.run_counts import Tally
+from django_activejob.adapters.running.delivery import Runner
+from django_activejob.core.cancelling import Canceller
 from django_activejob.core.events import logger
 from django_activejob.processes import kill_with_descendants
 from django_activejob.worker.chores import Chore, ChoreThread
@@ -40,7 +40,7 @@ class WorkerProcess:
         self._forks = Forks()
         self._asgiref_thread = AsgirefThread(self._watched_connections)
         self._tally = Tally()
-        self._brakes: list[tuple[RunnerSlot, Brake]] = []
+        self._cancellers: list[tuple[RunnerSlot, Canceller]] = []
         self._recent, self._places_in_recent = assignment.shared.recent, itertools.cycle(
             range(RECENT_JOBS)
         )
@@ -114,7 +114,7 @@ class WorkerProcess:
             note_deadline=partial(setattr, slot, "deadline"),
             note_stop=lambda: setattr(slot, "stopped", slot.began),
         )
-        self._brakes.append((slot, runner.brake))
+        self._cancellers.append((slot, runner.canceller))
         most_memory = self._assignment.options.max_memory
         while (offer := self._poller.next_claim()) is not None:
             claim, claimed_at = offer
@@ -150,9 +150,9 @@ class WorkerProcess:
         self._shared.pulse_at = now = time.monotonic()
         if self._watchdog.error:
             _give_up(self._watchdog.error)
-        for slot, brake in self._brakes:
-            if (job := brake.job) and slot.cancelled == slot.began:
-                brake.pull(job)
+        for slot, canceller in self._cancellers:
+            if (job := canceller.job) and slot.cancelled == slot.began:
+                canceller.cancel(job)
         if self._is_orphan():
             # With no heartbeat, its jobs will soon be given to others. By then they must be over.
             last_moment = min(

@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from typing import Any, Callable, Sequence
 
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.roster import GO_QUIET, STOP, Roster
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.monitoring.worker_summary import GO_QUIET, STOP, WorkerSummary
 from django_activejob.core.events import logger
 from django_activejob.errors import BrokerUnavailable
 from django_activejob.worker.chores import Chore
@@ -53,9 +53,9 @@ class BrokerUpkeep:
         self.is_quiet |= order == GO_QUIET
         self.was_told_to_stop |= order == STOP
 
-    def _roster(self) -> Roster:
+    def _roster(self) -> WorkerSummary:
         children = self._children()
-        return Roster(
+        return WorkerSummary(
             self._identity,
             self._backend.patterns,
             self._started_at,

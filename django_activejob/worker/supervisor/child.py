@@ -6,8 +6,8 @@ import secrets
 import time
 from typing import Any
 
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.fetching.worker_exit import WorkerExit
 from django_activejob.core import clock
 from django_activejob.core.events import logger
 from django_activejob.processes import kill_with_descendants, megabytes_of
@@ -110,11 +110,11 @@ class Child:
             if (slot.ticket, slot.began) == (ticket, began) and slot.cancelled != began:
                 slot.cancelled_at, slot.cancelled = time.monotonic(), began
 
-    def departure(self) -> Departure:
+    def worker_exit(self) -> WorkerExit:
         has_crashed = not (self._was_killed or self.shared.is_done)
         cancelled = {slot.ticket for slot in self._slots if slot.cancelled == slot.began} - {0}
         stopped = frozenset(self._timed_out | (set() if has_crashed else cancelled))
-        return Departure(self.worker_id, has_crashed, self.running(), stopped)
+        return WorkerExit(self.worker_id, has_crashed, self.running(), stopped)
 
     @property
     def _is_frozen(self) -> bool:

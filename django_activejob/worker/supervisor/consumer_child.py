@@ -5,8 +5,8 @@ from itertools import islice
 from multiprocessing import Pipe
 from typing import Sequence
 
-from django_activejob.adapters import dispatching
-from django_activejob.adapters.backend import Backend
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.sending import due_rows
 from django_activejob.processes import kill_descendants
 from django_activejob.worker.options import Options
 from django_activejob.worker.supervisor.child import Child
@@ -53,7 +53,7 @@ class ConsumerPlace:
         """Find the queues that are to be served, which grow as jobs are sent to new ones."""
         if self._backend.consumer:
             self._queues = self._backend.consumer.queues(self._backend.patterns)
-            self.expects_more = self._options.burst and dispatching.catch_up()
+            self.expects_more = self._options.burst and due_rows.catch_up()
 
     def is_in_use(self, children: Sequence[Child]) -> bool:
         return any(each.consumed_queues for each in children) or self.is_vacant(children)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from django.db.models import Case, Q, QuerySet, When
 
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.departure import Departure
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.fetching.worker_exit import WorkerExit
 from django_activejob.core.events import logger
 from django_activejob.models import WorkerRecord
 from django_activejob.models.locking import locked
@@ -21,7 +21,7 @@ class _Sighting(NamedTuple):
 
 class Recovery:
     def __init__(self, backend: Backend, heartbeat: Heartbeat) -> None:
-        self.departures: list[Departure] = []  # The supervisor adds those of its own processes.
+        self.worker_exits: list[WorkerExit] = []  # The supervisor adds those of its own processes.
         self.suspects = 0  # How many jobs in our queues wait to be run alone.
         self.expects_more = True  # A worker is silent, so its jobs may be about to come back.
         self._backend = backend
@@ -31,7 +31,7 @@ class Recovery:
 
     @property
     def is_settled(self) -> bool:
-        return not (self.departures or self.expects_more or self.suspects)
+        return not (self.worker_exits or self.expects_more or self.suspects)
 
     def check_if_due(self) -> None:
         """Less often while nothing is amiss."""
@@ -40,17 +40,17 @@ class Recovery:
             self._check_from = time.monotonic() + Periods().recovery_check
 
     def check(self) -> None:
-        cleared = [each for each in self.departures[:] if self._backend.recover(each)]
+        cleared = [each for each in self.worker_exits[:] if self._backend.recover(each)]
         for each in cleared:
             _delete(each.worker)
         has_silent_workers = self._delete_dead_workers()
-        known = {each.worker for each in self.departures[:]}
+        known = {each.worker for each in self.worker_exits[:]}
         for worker in self._backend.missing_workers() - known:
-            self._backend.recover(Departure(worker, has_crashed=True))
+            self._backend.recover(WorkerExit(worker, has_crashed=True))
         self.suspects = self._backend.count_suspects()
         self.expects_more = has_silent_workers
         for each in cleared:  # Last, so that nobody takes the counts above for final too soon.
-            self.departures.remove(each)
+            self.worker_exits.remove(each)
 
     def _delete_dead_workers(self) -> bool:
         """Returns whether any worker is silent.

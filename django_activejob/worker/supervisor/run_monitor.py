@@ -5,9 +5,9 @@ from typing import Callable, NamedTuple, Sequence
 
 from django import db
 
-from django_activejob.adapters import instructions
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.runs import Run, RunReporter
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.monitoring import instructions
+from django_activejob.adapters.monitoring.running_jobs import Run, RunReporter
 from django_activejob.models import sqlite
 from django_activejob.models.base import job_connection
 from django_activejob.processes import process_name

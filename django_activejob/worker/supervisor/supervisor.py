@@ -10,7 +10,7 @@ from multiprocessing.connection import wait
 from django import db
 from django.core.cache import close_caches
 
-from django_activejob.adapters.backend import Backend
+from django_activejob.adapters.fetching.all_sources import Backend
 from django_activejob.core.events import logger
 from django_activejob.errors import ActiveJobError
 from django_activejob.worker.options import Options
@@ -119,12 +119,12 @@ class Supervisor:
         for child in self._children:
             if (code := child.process.exitcode) is None:
                 continue
-            departure = child.departure()
+            worker_exit = child.worker_exit()
             self._children = tuple(each for each in self._children if each is not child)
-            self._threads.recover_now(departure)
-            if child.consumed_queues and child.shared.may_leave and not departure.has_crashed:
+            self._threads.recover_now(worker_exit)
+            if child.consumed_queues and child.shared.may_leave and not worker_exit.has_crashed:
                 self._consumer_place.is_given_up = True
-            elif departure.has_crashed:
+            elif worker_exit.has_crashed:
                 how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
                 logger.warning("Worker process %d %s.", child.process.pid, how)
                 if not child.shared.held:
@@ -197,7 +197,7 @@ class Supervisor:
 
     def _wait_for_recovery(self) -> None:
         give_up_at = time.monotonic() + LAST_WRITES_MAY_TAKE
-        while self._threads.recovery.departures:
+        while self._threads.recovery.worker_exits:
             if time.monotonic() > give_up_at:
                 logger.warning("Any job that was cut short is left for the next worker to recover.")
                 return

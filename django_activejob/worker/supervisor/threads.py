@@ -2,14 +2,14 @@
 from contextlib import ExitStack, contextmanager
 from typing import Callable, Iterator, Sequence
 
-from django_activejob.adapters.backend import Backend
-from django_activejob.adapters.departure import Departure
-from django_activejob.adapters.dispatcher import Dispatcher
-from django_activejob.adapters.runs import REPORT_EVERY
+from django_activejob.adapters.fetching.all_sources import Backend
+from django_activejob.adapters.fetching.worker_exit import WorkerExit
+from django_activejob.adapters.monitoring.running_jobs import REPORT_EVERY
+from django_activejob.adapters.sending.dispatcher import Dispatcher
 from django_activejob.flow.batches.pruning import prune_batches
 from django_activejob.flow.schedules.recurring import all_schedules
 from django_activejob.flow.schedules.scheduler import Scheduler
-from django_activejob.flow.ties.chores import Auditor, Heeder
+from django_activejob.flow.ties.chores import ReminderChore, StaleTieChore
 from django_activejob.worker.chores import Chore, ChoreThread, PacedChore
 from django_activejob.worker.options import Options
 from django_activejob.worker.periods import Periods
@@ -66,11 +66,11 @@ class BackgroundThreads:
                 Chore(self._take_back_claims, TAKE_BACK_EVERY),
                 self._prune,
                 Chore(self.consumer_place.look, period),
-                PacedChore(Auditor()),
+                PacedChore(StaleTieChore()),
                 PacedChore(prune_batches),
             ],
             "heartbeat": [self._beat, self._read_instructions],
-            "dispatcher": [Chore(Dispatcher().dispatch, period), PacedChore(Heeder())],
+            "dispatcher": [Chore(Dispatcher().dispatch, period), PacedChore(ReminderChore())],
         }
         if all_schedules():  # On a thread of its own, since it runs the jobs' enqueue callbacks.
             chores["scheduler"] = [self._schedule]
@@ -123,8 +123,8 @@ class BackgroundThreads:
     def beat_now(self) -> None:
         self._threads["heartbeat"].hurry(self._read_instructions, self._beat)
 
-    def recover_now(self, departure: Departure) -> None:
-        self.recovery.departures.append(departure)
+    def recover_now(self, worker_exit: WorkerExit) -> None:
+        self.recovery.worker_exits.append(worker_exit)
         self._threads["housekeeping"].hurry(self._check_runs, self._recover)
 
     def _take_back_claims(self) -> None:

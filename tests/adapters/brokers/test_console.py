@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from django.db import transaction
 
 from django_activejob import operations, perform_all_later
-from django_activejob.adapters.tally import FLUSH_EVERY
+from django_activejob.adapters.monitoring.run_counts import FLUSH_EVERY
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Echo, Noop, Note
 from tests.support import ledger

@@ -2,7 +2,7 @@
 import pytest
 
 from django_activejob import perform_all_later
-from django_activejob.adapters.backend import Backend
+from django_activejob.adapters.fetching.all_sources import Backend
 from django_activejob.errors import BrokerUnavailable
 from tests.sample.jobs import Noop
 

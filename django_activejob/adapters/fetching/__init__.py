@@ -1,0 +1,1 @@
+"""What ``runjobs`` needs of the places that it takes jobs from."""

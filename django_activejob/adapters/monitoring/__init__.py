@@ -1,0 +1,1 @@
+"""What workers report to operators, and what operators tell them."""

@@ -1,0 +1,1 @@
+"""One run of a delivered job, in ``runjobs`` or in any other consumer."""

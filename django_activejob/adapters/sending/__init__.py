@@ -1,0 +1,1 @@
+"""How a due job reaches its broker, through commits, waits and outages."""
