@@ -5,27 +5,32 @@ QUEUE_ADAPTER ?= database
 PYTEST = PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 5
 DJANGO_LTS = Django==3.2.13
 PYRIGHT = pyright@1.1.256
-BENCHMARKS ?= race features flow flow_at_scale claims steady manners pruning console reactions
+BENCHMARKS ?= race features flow flow_at_scale claims ceilings start_up steady manners pruning console reactions
 PACKAGES_FOR_rq = django-rq
 PACKAGES_FOR_sidekiq = redis
 PACKAGES_FOR_celery = celery redis
 
-.PHONY: demo test test-quick test-lts lint benchmark soak
+.PHONY: demo test test-quick test-lts test-installing lint benchmark soak
 
 demo: .venv-demo/installed-for-$(QUEUE_ADAPTER)
 	PYTHONPATH="$(CURDIR)" PORT=$(PORT) .venv-demo/bin/python example_project/manage.py demo
 
 test: .venv/installed
-	$(PYTEST)
+	$(PYTEST) -k "not (sdist or git_url)"
+
+# The wheel, as in `test`, and the two slower ways to install.
+test-installing: .venv/installed
+	$(PYTEST) tests/packaging
 
 # Only the tests that need no server.
 test-quick: .venv/installed
 	$(PYTEST) -m "not server"
 
 # On the oldest supported Django, which is put ahead of the pinned one. What is left out is about
-# the brokers or about crowds of processes, and not about Django.
+# the brokers, crowds of processes, installing or type checkers, and not about Django.
 test-lts: .venv/installed .venv/django-lts
 	PYTHONPATH="$(CURDIR)/.venv/django-lts" $(PYTEST) --ignore tests/worker/test_on_redis.py \
+		--ignore tests/packaging --ignore tests/typing \
 		$(foreach name,rq sidekiq rails celery console,--ignore tests/adapters/brokers/test_$(name).py) \
 		-k "not (flow and (rq or celery or kill or twenty) or many_kills)"
 

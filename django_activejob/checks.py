@@ -143,7 +143,7 @@ def _check_adapter(adapter: object) -> Iterator[checks.CheckMessage]:
     if not adapter.stops_stuck_jobs and (found := _names(c for c in classes if c.timeout)):
         yield checks.Warning(
             f"{name} cannot kill a job that does not heed its timeout, as may be so for {found}.",
-            hint="See the table of promises in the manual's page on adapters.",
+            hint="See the table of promises in the manual's page on backends.",
             id="activejob.W002",
         )
 

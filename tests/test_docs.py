@@ -2,6 +2,7 @@
 import re
 import shlex
 import sys
+from importlib.util import find_spec
 from types import ModuleType
 
 import pytest
@@ -132,3 +133,16 @@ def test_each_link_leads_somewhere(page):
             assert f"# {anchor.replace('-', ' ')}\n" in re.sub(
                 "[`,']", "", target.read_text().lower()
             )
+
+
+@pytest.mark.parametrize("name", ["architecture", "internals"])
+def test_each_module_on_the_map_of_the_code_exists(name):
+    paths = re.findall(r"`(\w+/[\w/]*)`", (ROOT / f"docs/{name}.md").read_text())
+
+    assert (
+        paths
+        and [
+            p for p in paths if not find_spec(f"django_activejob/{p}".strip("/").replace("/", "."))
+        ]
+        == []
+    )

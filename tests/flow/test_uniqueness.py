@@ -80,7 +80,7 @@ import django; django.setup()
 import json, multiprocessing
 from contextlib import nullcontext
 from django.db import transaction
-from tests.flow.test_twins import Index
+from tests.flow.test_uniqueness import Index
 
 def race(key, is_in_transaction):
     with transaction.atomic() if is_in_transaction else nullcontext():
