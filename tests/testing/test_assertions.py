@@ -13,10 +13,6 @@ from tests.sample.jobs import Echo, Noop, Note, Rename
 from tests.sample.models import Order
 
 
-class OnRedis(Note):
-    queue_adapter = "sidekiq"
-
-
 class Deletes(ApplicationJob):
     def perform(self, order, notes):
         order.delete()
@@ -30,9 +26,12 @@ def failure_of(assertion, *args, **kwargs):
 
 
 def test_a_class_with_an_adapter_of_its_own_is_recorded_too(jobs):
-    sent = OnRedis.perform_later("a")
+    class Inline(Note):
+        queue_adapter = "inline"
 
-    assert jobs.enqueued == [sent] == [jobs.assert_enqueued(OnRedis, args=["a"])]
+    sent = Inline.perform_later("a")
+
+    assert jobs.enqueued == [sent] == [jobs.assert_enqueued(Inline, args=["a"])]
     jobs.assert_not_enqueued(Note)
 
 
