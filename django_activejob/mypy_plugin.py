@@ -5,6 +5,7 @@
 from typing import Any, Callable
 
 from mypy.checkmember import analyze_member_access
+from mypy.erasetype import erase_typevars
 from mypy.nodes import TypeInfo
 from mypy.plugin import FunctionSigContext, MethodSigContext, Plugin
 from mypy.types import CallableType, FunctionLike, Instance, Type, TypeType, get_proper_type
@@ -42,9 +43,11 @@ def _for_perform_now(context: MethodSigContext) -> FunctionLike:
 
 
 def _for_building(context: FunctionSigContext) -> FunctionLike:
-    """``SendReceipt(order)``, for ``perform_all_later`` or a batch."""
+    """``SendReceipt(order)``, for ``perform_all_later``. A test may write ``Job().perform(x)``."""
     constructor = context.default_signature
-    return _like_perform(constructor, context, lambda perform: constructor.ret_type)
+    if not any(context.args):
+        return constructor
+    return _like_perform(constructor, context, lambda perform: erase_typevars(constructor.ret_type))
 
 
 def _like_perform(callee: Type, context: Any, returning: Callable[[CallableType], Type]) -> Any:
@@ -73,11 +76,11 @@ def _job_made_by(callee: Type) -> Instance | None:
     """For a job's class, or what its ``set()`` returns. An instance has its arguments already."""
     callee, job = get_proper_type(callee), None
     if isinstance(callee, CallableType) and callee.is_type_obj():
-        job = get_proper_type(callee.ret_type)
+        job = get_proper_type(erase_typevars(callee.ret_type))
     elif isinstance(callee, TypeType):
         job = callee.item
     elif isinstance(callee, Instance) and callee.type.has_base(_CONFIGURED_JOB):
-        job = get_proper_type(callee.args[0])
+        job = get_proper_type(erase_typevars(callee.args[0]))
     return job if isinstance(job, Instance) and job.type.has_base(_JOB) else None
 
 

@@ -27,10 +27,9 @@ class InlineAdapter:
             sent = deserializing.as_delivered(sent)
             outcome = execution.run(sent, may_retry=run < MOST_RUNS)
             job.executions = sent.executions
-            if outcome.postponed and outcome.error:  # No deploy or repair can come in between.
-                raise outcome.error
+            outcome.raise_if_failed()
             if outcome.state is not State.RETRYING:
-                return outcome.raise_if_failed()
+                return
 
     def enqueue_at(self, job: ApplicationJob, when: datetime) -> NoReturn:
         raise EnqueueError(

@@ -24,10 +24,8 @@ class Entry:
         return self.is_running or self.job.executions > 0
 
     @property
-    def is_gone(self) -> bool:
-        """A job comes back if the one that took its place is rolled back."""
-        twin = self.replaced_by
-        return self.has_ended or bool(twin and not_rolled_back([twin.commit]))
+    def is_replaced(self) -> bool:
+        return self.replaced_by is not None and not _standing([self])
 
 
 class TestAdapter:
@@ -81,5 +79,12 @@ class TestAdapter:
 
 
 def _standing(entries: Iterable[Entry]) -> list[Entry]:
-    by_commit = {entry.commit: entry for entry in entries if not entry.is_gone}
-    return [by_commit[commit] for commit in not_rolled_back(list(by_commit))]
+    """A job comes back if the one that took its place is rolled back."""
+    unended = [entry for entry in entries if not entry.has_ended]
+    twins = [entry.replaced_by for entry in unended if entry.replaced_by]
+    alive = set(not_rolled_back([entry.commit for entry in (*unended, *twins)]))
+    return [
+        entry
+        for entry in unended
+        if entry.commit in alive and not (entry.replaced_by and entry.replaced_by.commit in alive)
+    ]

@@ -1,7 +1,7 @@
 """Check jobs, run their enqueue callbacks and hand them to their adapters."""
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, NoReturn, Sequence, TypeVar
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, NoReturn, TypeVar
 
 from django.core.exceptions import SynchronousOnlyOperation
 
@@ -19,13 +19,13 @@ from django_activejob.core import (
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.callbacks import Passage
 from django_activejob.core.calling import running_job
+from django_activejob.core.hooks import Jobs
 from django_activejob.errors import Abort, EnqueueError
 
 if TYPE_CHECKING:
     from django_activejob.core.job import ApplicationJob
 
 J = TypeVar("J", bound="ApplicationJob")
-Jobs = Sequence["ApplicationJob"]
 
 JOBS_PER_BATCH = 1000
 
@@ -117,9 +117,7 @@ def _check(jobs: Jobs) -> tuple[dict[type, Any], bool]:
     if with_callbacks:  # None may run for a call that is refused, and they see the final values.
         for job in jobs:
             signature.check_arguments(job)
-            job.queue_name, job.priority = serializing.queue_name_of(job), serializing.priority_of(
-                job
-            )
+            serializing.settle_queue_and_priority(job)
     return adapters, with_callbacks
 
 

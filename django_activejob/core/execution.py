@@ -49,7 +49,7 @@ def perform_now(job: "ApplicationJob") -> Any:
     require_no_event_loop(job.perform, "await sync_to_async(Job.perform_now)(...)")
     if job._payload is None:
         signature.check_arguments(job)
-        job.queue_name, job.priority = serializing.queue_name_of(job), serializing.priority_of(job)
+        serializing.settle_queue_and_priority(job)
     outcome = _attempt(job, perform_atomically_if_asked, may_retry=False)
     events.ended(outcome, caller_gets_error=True)
     outcome.raise_if_failed()

@@ -35,8 +35,9 @@ class Outcome:
     duration: float = 0
 
     def raise_if_failed(self) -> None:
+        """For a run in its caller, where no deploy or repair can follow a postponement either."""
         error = self.handler_error or self.error
-        if self.state is State.FAILED and error is not None:
+        if (self.state is State.FAILED or self.postponed) and error is not None:
             raise error
 
 

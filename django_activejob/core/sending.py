@@ -1,16 +1,12 @@
 """Give sealed jobs to their adapter, once the caller's transactions allow it."""
 from functools import partial
-from typing import TYPE_CHECKING, Any, Callable, Sequence
+from typing import Any, Callable, Sequence
 
 from django_activejob.core import events, hooks, payloads
 from django_activejob.core.adapter_lookup import get_adapter
 from django_activejob.core.calling import call
+from django_activejob.core.hooks import Jobs
 from django_activejob.core.transactions import Commit, open_transactions
-
-if TYPE_CHECKING:
-    from django_activejob.core.job import ApplicationJob
-
-Jobs = Sequence["ApplicationJob"]
 
 
 def send(jobs: Jobs) -> Jobs:

@@ -61,6 +61,11 @@ def refresh_metadata(job: "ApplicationJob") -> None:
         payloads.of(job)["metadata"] = encode_metadata(job, Encoder(job.job_name))
 
 
+def settle_queue_and_priority(job: "ApplicationJob") -> None:
+    """So that callbacks see the final values, where the class has methods."""
+    job.queue_name, job.priority = queue_name_of(job), priority_of(job)
+
+
 def queue_name_of(job: "ApplicationJob") -> str:
     name = job.queue_name() if callable(job.queue_name) else job.queue_name
     name = "default" if name is None else name

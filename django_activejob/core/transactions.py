@@ -64,6 +64,7 @@ class _Hook:
             )
         self._commit = commit
         self.connection = connection
+        self.savepoints_before = connection.savepoint_state
 
     def __call__(self) -> None:
         # A TestCase may run the hooks of a transaction that it is going to roll back.
@@ -83,18 +84,20 @@ def take_the_projects_hooks(connection: Any, start: int) -> list[Callable[[], ob
 
 
 class HookRunner:
-    """Stands in for the method that runs a connection's hooks after a commit."""
+    """Stands in for a connection's methods that run its hooks, and that drop a savepoint's."""
 
     def __init__(self, connection: Any) -> None:
         # Called at the next commit, even after a rollback, and hidden from a test's capture.
         self.unlisted: dict[object, Callable[[], None]] = {}
         self._connection, self._run_all = connection, connection.run_and_clear_commit_hooks
+        self._roll_back_to = connection.savepoint_rollback
 
     @staticmethod
     def of(connection: Any) -> "HookRunner":
         if "activejob_hook_runner" not in vars(connection):
             runner = connection.activejob_hook_runner = HookRunner(connection)
             connection.run_and_clear_commit_hooks = runner
+            connection.savepoint_rollback = runner._roll_back_and_drop_hooks
         return connection.activejob_hook_runner
 
     def __call__(self) -> None:
@@ -107,3 +110,12 @@ class HookRunner:
         finally:
             for hook in ours:
                 hook()
+
+    def _roll_back_and_drop_hooks(self, savepoint: str) -> None:
+        """Django drops those of an ``atomic`` block, and not those since ``savepoint()``."""
+        self._roll_back_to(savepoint)
+        hooks, number = self._connection.run_on_commit, str(savepoint).rpartition("_x")[2]
+        if number.isdigit():
+            hooks[:] = [
+                entry for entry in hooks if getattr(entry[1], "savepoints_before", 0) < int(number)
+            ]

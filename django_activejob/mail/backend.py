@@ -1,11 +1,11 @@
 """The backend that Django's mail functions call."""
 from typing import Any, Iterable
 
-from django import db
 from django.conf import settings
 from django.core.mail import EmailMessage
 from django.core.mail.backends.base import BaseEmailBackend
 
+from django_activejob.core import payloads, registry
 from django_activejob.core.calling import running_job
 from django_activejob.core.events import logger
 from django_activejob.errors import SerializationError
@@ -30,12 +30,13 @@ class EmailBackend(BaseEmailBackend):
     def _send(self, message: EmailMessage) -> int:
         if _may_report_trouble(message):
             return self._send_at_once(message)
+        queued = QueuedMessage.copy_of(message, self._options)
         try:
-            job = self.job_class.perform_later(QueuedMessage.copy_of(message, self._options))
+            job = self.job_class.perform_later(queued)
         except SerializationError as error:  # It is too large, and still a mail that Django sends.
             logger.warning("Sending a mail at once, since it does not fit in a job: %s", error)
             return self._send_at_once(message)
-        except db.Error as error:
+        except Exception as error:
             if not self.fail_silently:
                 raise
             logger.warning("Could not enqueue a mail: %s", type(error).__name__)
@@ -49,9 +50,20 @@ class EmailBackend(BaseEmailBackend):
 
 def _may_report_trouble(message: EmailMessage) -> bool:
     """As a job, its own failure would be reported in turn, and a rollback or outage drop it."""
-    is_from_mail_admins = (
-        message.from_email == settings.SERVER_EMAIL
-        and message.to == [address for _, address in settings.ADMINS]
-        and str(message.subject).startswith(str(settings.EMAIL_SUBJECT_PREFIX))
-    )
-    return is_from_mail_admins or isinstance(running_job.get(), DeliverMail)
+    return _is_from_mail_admins(message) or _is_caused_by_a_mail_job()
+
+
+def _is_from_mail_admins(message: EmailMessage) -> bool:
+    admins = [each[1] for each in settings.ADMINS]
+    has_their_addresses = (message.from_email, message.to) == (settings.SERVER_EMAIL, admins)
+    has_their_prefix = str(message.subject).startswith(str(settings.EMAIL_SUBJECT_PREFIX))
+    return bool(admins) and has_their_addresses and has_their_prefix
+
+
+def _is_caused_by_a_mail_job() -> bool:
+    """In its run, or in that of a job which it has enqueued, as a receiver of its failure may."""
+    if (job := running_job.get()) is None:
+        return False
+    parent = payloads.of(job).get(payloads.ENQUEUED_BY) or {}
+    mail_jobs = {cls.job_name for cls in registry.all_classes() if issubclass(cls, DeliverMail)}
+    return not mail_jobs.isdisjoint([job.job_name, parent.get("job_class")])

@@ -1,5 +1,6 @@
 """Hand a message to the real backend, and tell a passing failure from a lasting one."""
 import smtplib
+import ssl
 from contextlib import suppress
 from typing import Any
 
@@ -12,8 +13,9 @@ from django_activejob.errors import MailNotSent, TemporaryMailError
 from django_activejob.mail.message import QueuedMessage
 from django_activejob.text import class_path
 
-# Django's default is to wait for ever, and one silent server would then take a worker with it.
-SMTP_TIMEOUT = 60
+# Django's default is for ever. A server may take this long over a message that it then delivers.
+SMTP_TIMEOUT = 600
+_NEED_A_PERSON = (FileNotFoundError, PermissionError, ssl.SSLCertVerificationError)
 
 
 def real_backend_class() -> Any:
@@ -77,4 +79,4 @@ def _is_temporary(error: Exception) -> bool:
     # A backend that calls a web service with ``requests`` gives the response, if one came.
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return status in (408, 429) or status >= 500
-    return isinstance(error, OSError)
+    return isinstance(error, OSError) and not isinstance(error, _NEED_A_PERSON)

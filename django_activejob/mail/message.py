@@ -1,6 +1,7 @@
 """A mail as a job's argument."""
 import copy
-from typing import Any, Iterable
+import inspect
+from typing import Any, Iterable, Iterator
 
 from django.conf import settings
 from django.core.mail import EmailMessage, EmailMultiAlternatives
@@ -13,8 +14,7 @@ from django_activejob.errors import SerializationError
 from django_activejob.mail import parts
 
 _ADDRESSES = ("from_email", "to", "cc", "bcc", "reply_to")
-_FORMATS = ("encoding", "content_subtype", "mixed_subtype", "alternative_subtype")
-_SHOWN = (*_ADDRESSES, *_FORMATS, "envelope")
+_SHOWN = (*_ADDRESSES, "envelope")
 _HIDDEN = (
     *("subject", "body", "extra_headers", "alternatives", "attachments"),
     *("stamps", "rendered", "backend_options", "connection"),
@@ -37,11 +37,9 @@ class QueuedMessage(EmailMultiAlternatives):
         for address in (original.from_email, *original.recipients()):
             sanitize_address(address, encoding)
         queued = cls()
-        own = {name: value for name, value in vars(original).items() if name not in vars(queued)}
-        vars(queued).update((name, value) for name, value in own.items() if _is_plain_data(value))
-        for name in (*_ADDRESSES, *_FORMATS, "body"):
-            setattr(queued, name, getattr(original, name, getattr(queued, name)))
-        queued.subject = str(original.subject)
+        vars(queued).update(_own_attributes_of(original))
+        for name in (*_ADDRESSES, "subject", "body"):
+            setattr(queued, name, getattr(original, name))
         queued.extra_headers = {name: str(each) for name, each in original.extra_headers.items()}
         queued.alternatives = list(map(parts.able_to_travel, getattr(original, "alternatives", [])))
         queued.attachments = list(map(parts.able_to_travel, original.attachments))
@@ -50,6 +48,9 @@ class QueuedMessage(EmailMultiAlternatives):
         is_djangos = type(original) in (EmailMessage, EmailMultiAlternatives)
         queued.rendered = None if is_djangos else mime.as_bytes()
         return queued
+
+    def __repr__(self) -> str:
+        return f"<Mail to {', '.join(map(str, self.envelope))}>"
 
     def only_for(self, recipients: Iterable[str]) -> "QueuedMessage":
         """The headers still name them all."""
@@ -88,8 +89,18 @@ class QueuedMessageSerializer(ArgumentSerializer):
         return message
 
 
+def _own_attributes_of(message: EmailMessage) -> Iterator[tuple[str, Any]]:
+    """Its class's too, such as a subtype or a provider's tags, where they are not Django's."""
+    for name in dir(message):
+        if not (name.startswith("_") or name in _SHOWN + _HIDDEN):
+            value = inspect.getattr_static(message, name)
+            is_djangos = value is getattr(EmailMultiAlternatives, name, ...)
+            if not (is_djangos or callable(value)) and _is_plain_data(value):
+                yield name, value
+
+
 def _is_plain_data(value: object) -> bool:
-    """Such as a provider's tags. A request has served its turn, and a record may be deleted."""
+    """A request has served its turn by now, and a record may be deleted before the job runs."""
     try:
         return wire.GLOBAL_ID not in wire.dumps(Encoder("").encode(value, ""))
     except SerializationError:

@@ -101,6 +101,9 @@ class AdapterContract:
                 with transaction.atomic(alias):
                     enqueue("savepoint rolled back")
                     transaction.set_rollback(True, alias)
+                savepoint = transaction.savepoint(alias)
+                enqueue("savepoint rolled back by hand")
+                transaction.savepoint_rollback(savepoint, alias)
                 with transaction.atomic(alias):
                     expected += enqueue("savepoint kept")
 

@@ -6,6 +6,7 @@ from django_activejob.core import clock
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.options import checked
 from django_activejob.core.queues import checked_queue_name, with_prefix
+from django_activejob.core.signature import signature_of
 from django_activejob.durations import to_timedelta
 from django_activejob.errors import InvalidOption
 from django_activejob.testing.comparing import call_of, differences_in_args, differences_in_kwargs
@@ -53,6 +54,8 @@ class Expectation:
         others: Sequence[ApplicationJob],
     ) -> Any:
         """The first of the jobs that match. ``others`` are those that are not in this state."""
+        if count == 0:
+            self._require_a_possible_call()
         matches = list(filter(self.is_met_by, jobs))
         if len(matches) == count or matches and count is None:
             return next(iter(matches), None)
@@ -65,10 +68,19 @@ class Expectation:
                 lines.append(_OTHER_STATE[state])
         raise AssertionError("\n".join([*lines, *_listing(jobs, state)]))
 
+    def _require_a_possible_call(self) -> None:
+        try:
+            if signature := signature_of(self._class):
+                signature.bind_partial(*self._args or (), **self._kwargs or {})
+        except TypeError as error:
+            raise InvalidOption(
+                f"No {self._name} could have those arguments, so this cannot fail: {error}."
+            ) from None
+
     def _is_of_the_class(self, job: ApplicationJob) -> bool:
         return self._class in (type(job), ApplicationJob)
 
-    def _differences(self, job: ApplicationJob) -> Iterator[str]:
+    def _differences(self, job: ApplicationJob) -> Iterator[object]:
         if self._queue not in (None, job.queue_name):
             yield f"queue: expected {self._queue!r}, found {job.queue_name!r}"
         if self._at is not None:

@@ -1,35 +1,32 @@
 """Run recorded jobs in the test's own thread and transaction, as nearly as a worker would."""
-from contextlib import ExitStack
-from typing import Any, Iterable
-
-from django import db
-from django.db import transaction
+from typing import Iterable
 
 from django_activejob.adapters.test import Entry, TestAdapter
-from django_activejob.core import deserializing, execution, locale
+from django_activejob.core import clock, deserializing, execution, locale
 from django_activejob.core.calling import require_no_event_loop
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.outcome import Outcome, State
-from django_activejob.core.transactions import open_transactions, take_the_projects_hooks
+from django_activejob.testing.transactions import InTheTestsTransaction
 
 MOST_ENDLESS_RUNS = 100
 MOST_ROUNDS = 1000
+MOST_RUNS = 200_000  # Jobs that multiply would take too long to reach that many rounds.
 
 __tracebackhide__ = __unittest = True
 
 
 def drain(adapter: TestAdapter, performed: list[ApplicationJob]) -> int:
     """In rounds, so that a job which retries until another has run gets its way."""
-    runs = 0
-    for _ in range(MOST_ROUNDS + 1):
-        if not (count := run_once_each(adapter.waiting(), performed, MOST_ENDLESS_RUNS)):
-            return runs
-        runs += count
-    raise AssertionError(
-        f"drain() gave up after {MOST_ROUNDS:,} rounds, as there is still more to run: "
-        f"{performed[-1].job_name} may enqueue jobs for ever. "
-        "Call perform_enqueued() for each round that the test needs."
-    )
+    runs = rounds = 0
+    while count := run_once_each(adapter.waiting(), performed, MOST_ENDLESS_RUNS):
+        runs, rounds = runs + count, rounds + 1
+        if (rounds >= MOST_ROUNDS or runs > MOST_RUNS) and (left := adapter.enqueued):
+            raise AssertionError(
+                f"drain() gave up after {runs:,} runs in {rounds:,} rounds, with "
+                f"{left[-1].job_name} still to run. It may enqueue or retry for ever. "
+                "Call perform_enqueued() for each round that the test needs."
+            )
+    return runs
 
 
 @locale.preserved()
@@ -39,7 +36,7 @@ def run_once_each(
     count = 0
     for entry in sorted(entries, key=_place_in_the_queue):
         # One with no perform is another program's to run.
-        if hasattr(entry.job, "perform") and not entry.is_gone:
+        if hasattr(entry.job, "perform") and not (entry.has_ended or entry.is_replaced):
             outcome = _run(entry, performed)
             count += 1
             if most_runs and _is_endless(outcome) and outcome.job.executions >= most_runs:
@@ -54,45 +51,23 @@ def _place_in_the_queue(entry: Entry) -> tuple[float, int]:
 
 def _run(entry: Entry, performed: list[ApplicationJob]) -> Outcome:
     require_no_event_loop(entry.job.perform, "await sync_to_async(jobs.drain)()")
+    performer = InTheTestsTransaction()
     entry.is_running = True
     try:
-        performed.append(deserializing.as_delivered(entry.job))
-        performed[-1].executions += 1
-        outcome = execution.run(deserializing.as_delivered(entry.job), _perform_as_in_autocommit)
+        performed.append(as_it_was := deserializing.as_delivered(entry.job))
+        as_it_was.enqueued_at, as_it_was.executions = (
+            entry.job.enqueued_at,
+            entry.job.executions + 1,
+        )
+        outcome = execution.run(deserializing.as_delivered(entry.job), performer)
     finally:
         entry.is_running, entry.has_ended = False, True
-    if outcome.postponed and outcome.error:  # No deploy or repair can come in between.
-        raise outcome.error
+    outcome.raise_if_failed()
+    performer.require_nothing_undone(entry.job)
     if outcome.state is State.RETRYING:
         entry.job, entry.has_ended = deserializing.as_delivered(outcome.job), False
-    outcome.raise_if_failed()
+        entry.job.enqueued_at = clock.now()  # So that ``at`` is the retry's own wait.
     return outcome
-
-
-def _perform_as_in_autocommit(job: ApplicationJob) -> Any:
-    """A ``TestCase`` never commits, so it would call none of the job's ``on_commit`` hooks."""
-    transactions: list[Any] = open_transactions()
-    starts = [len(each.run_on_commit) for each in transactions]
-    try:
-        return _perform_in_savepoints(job, transactions)
-    finally:
-        for connection, start in zip(transactions, starts):
-            while hooks := take_the_projects_hooks(connection, start):
-                for hook in hooks:
-                    hook()
-
-
-def _perform_in_savepoints(job: ApplicationJob, transactions: list[Any]) -> Any:
-    """A failed query would break the test's transaction. Any other error leaves the writes."""
-    with ExitStack() as savepoints:
-        for connection in transactions:
-            savepoints.enter_context(transaction.atomic(connection.alias))
-        try:
-            return execution.perform_atomically_if_asked(job)
-        except BaseException as error:
-            if not isinstance(error, db.Error):
-                savepoints.close()
-            raise
 
 
 def _is_endless(outcome: Outcome) -> bool:

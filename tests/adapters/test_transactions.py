@@ -7,7 +7,7 @@ from django.test import TestCase
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_activejob import EnqueueError, perform_all_later
+from django_activejob import Batch, EnqueueError, perform_all_later
 from django_activejob.models import JobRecord
 from tests.sample.jobs import Note, Raise, Rename
 from tests.sample.models import Order
@@ -58,10 +58,18 @@ def test_a_job_in_a_transaction_or_savepoint_that_rolls_back_never_runs(any_proj
         with suppress(KeyError), transaction.atomic(using=alias):
             perform_all_later(Note("savepoint") for _ in range(3))
             raise KeyError
+        savepoint = transaction.savepoint(alias)
+        Note.perform_later("savepoint made by hand")
+        transaction.savepoint_rollback(savepoint, alias)
+        with Batch():
+            Note.perform_later("member")
+            savepoint = transaction.savepoint(alias)
+            Note.perform_later("member in a savepoint made by hand")
+            transaction.savepoint_rollback(savepoint, alias)
 
     any_project.drain()
 
-    assert ledger.read() == ["kept"]
+    assert ledger.read() == ["kept", "member"]
 
 
 @pytest.mark.parametrize("aliases", [["default"], ["other"], ["other", "default"]])

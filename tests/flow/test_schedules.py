@@ -365,7 +365,7 @@ def test_a_zone_may_be_typed_loosely(zone):
         ({"cron": "61 * * * *"}, "'61' for the minute. .* That takes 0 to 59"),
         ({"cron": "0 0 * * funday"}, "for the day of the week"),
         ({"cron": "0 0 30 2 *"}, "a day that none of its months has"),
-        ({"cron": "0 0 0 * * *"}, "must have five fields.* For seconds, give every="),
+        ({"cron": "0 0 0 * * *"}, "must have five fields.* For seconds give every="),
         ({"cron": "*/90 * * * *"}, "starts counting again after 60. For a longer interval"),
         ({"cron": "daily"}, "Did you mean '@daily'"),
         ({"cron": "@reboot"}, "is none of @yearly"),

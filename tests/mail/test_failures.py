@@ -7,7 +7,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 from freezegun import freeze_time
 
-from django_activejob import signals
+from django_activejob import ApplicationJob, signals
 from django_activejob.errors import TemporaryMailError
 from django_activejob.mail import DeliverMail
 from tests.mail.conftest import QUEUED
@@ -67,17 +67,32 @@ def test_a_message_keeps_the_date_of_the_call(smtp_server, jobs):
     assert "06 Jun 2022" in message_from_bytes(smtp_server.received[0].content)["Date"]
 
 
-def test_a_receivers_mail_about_a_failed_mail_is_no_job(smtp_server, jobs):
+class Alert(ApplicationJob):
+    def perform(self):
+        mail.send_mail("A mail has failed", "", None, ["support@example.com"], fail_silently=True)
+
+
+@pytest.mark.parametrize("tell", [Alert.perform_now, Alert.perform_later])
+def test_a_receivers_mail_about_a_failed_mail_is_no_job(smtp_server, jobs, tell):
     @receiver(signals.job_failed, sender=DeliverMail)
     def tell_support(**details):
-        send("support@example.com")
+        tell()
 
     smtp_server.replies = ["554 No"] * 5
     send()
 
     with pytest.raises(smtplib.SMTPDataError):
         jobs.drain()
-    assert (jobs.enqueued, len(smtp_server.replies)) == ([], 3)
+    jobs.drain()
+    assert len(smtp_server.refused) == 2
+
+
+def test_a_missing_certificate_fails_at_once(smtp_server, jobs, settings, tmp_path):
+    settings.EMAIL_USE_SSL, settings.EMAIL_SSL_CERTFILE = True, tmp_path / "missing.pem"
+    send()
+
+    with pytest.raises(FileNotFoundError):
+        jobs.drain()
 
 
 def test_mail_to_the_admins_is_sent_at_once(smtp_server, jobs, settings):

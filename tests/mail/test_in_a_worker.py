@@ -26,7 +26,7 @@ def rows():
     return [*JobRecord.objects.values(), *Attempt.objects.values()]
 
 
-def test_a_password_reset_is_sent_by_the_worker_and_not_kept(any_project, smtp_server):
+def test_a_password_reset_is_sent_by_the_worker_and_not_kept(smtp_server, any_project):
     any_project.configure(**smtp_server.settings)
     User.objects.create_user("ada", "ada@example.com", "old")
 
@@ -40,7 +40,7 @@ def test_a_password_reset_is_sent_by_the_worker_and_not_kept(any_project, smtp_s
     assert states() == {"finished": 1} and link not in f"{output}{rows()}"
 
 
-def test_on_a_broker_a_mail_that_was_retried_is_not_kept(broker_project, smtp_server):
+def test_on_a_broker_a_mail_that_was_retried_is_not_kept(smtp_server, broker_project):
     broker_project.configure(**smtp_server.settings)
     smtp_server.replies = ["451 Try later"]
     send()
@@ -55,9 +55,18 @@ def test_on_a_broker_a_mail_that_was_retried_is_not_kept(broker_project, smtp_se
     assert has_no_trace([output, rows(), [redis.dump(key) for key in redis.keys()]])
 
 
+def test_rqworker_leaves_no_sent_mail_in_redis(smtp_server, project, redis_server):
+    project.use("rq", redis_server).configure(**smtp_server.settings)
+    send()
+
+    project.manage("rqworker", "--burst").succeed()
+
+    assert len(smtp_server.received) == 1 and project.redis.keys("rq:job:*") == []
+
+
 @pytest.mark.parametrize("through_a_thread", [False, True])
 def test_a_failed_mail_is_reported_once_without_its_body_and_can_be_retried(
-    project, smtp_server, log, through_a_thread
+    smtp_server, project, log, through_a_thread
 ):
     handler = {"class": "django.utils.log.AdminEmailHandler", "include_html": True}
     if through_a_thread:

@@ -119,6 +119,19 @@ def test_a_backend_that_reads_attributes_finds_them(settings, jobs, project):
     assert sent.attachments[0].get_payload(decode=True) == bytes(range(256)) * 20
 
 
+def test_a_providers_template_keeps_its_classes_attributes_and_no_subject(settings, jobs):
+    class FromTemplate(EmailMessage):
+        template_id = "welcome"
+
+    settings.EMAIL_BACKEND = QUEUED
+    settings.ACTIVEJOB = {"EMAIL_BACKEND": "django.core.mail.backends.locmem.EmailBackend"}
+
+    FromTemplate(subject=None, to=["a@example.com"]).send()
+    jobs.drain()
+
+    assert (mail.outbox[0].template_id, mail.outbox[0].subject) == ("welcome", None)
+
+
 def test_each_message_with_a_recipient_is_one_job(smtp_server, jobs):
     messages = [("Hi", "", None, to) for to in (["a@example.com"], [], ["b@example.com"])]
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from django_activejob import ApplicationJob, InvalidOption, SerializationError
 from tests.arguments import strategies
 from tests.sample.jobs import Echo, Noop, Note, Rename
-from tests.sample.models import Order
+from tests.sample.models import Order, ProxyOrder
 
 
 class Deletes(ApplicationJob):
@@ -113,12 +113,24 @@ def test_a_performed_job_matches_the_arguments_that_it_was_given(jobs, project):
     assert "no longer loads: gid://" in failure_of(jobs.assert_performed, Deletes, args=[1, ["a"]])
 
 
+def test_an_assertion_that_holds_loads_no_record(jobs, project, django_assert_num_queries):
+    for _ in range(3):
+        Rename.perform_later(order := Order.objects.create())
+
+    with django_assert_num_queries(0):
+        jobs.assert_enqueued(Rename, args=[order], count=1)
+    jobs.assert_enqueued(Rename, args=[ProxyOrder.objects.get(pk=order.pk)], count=1)
+
+
 def test_a_job_in_a_savepoint_that_rolled_back_is_not_enqueued(jobs, project):
     with transaction.atomic():
         Note.perform_later("kept")
         with pytest.raises(KeyError), transaction.atomic():
             Note.perform_later("dropped")
             raise KeyError
+        savepoint = transaction.savepoint()
+        Note.perform_later("dropped by hand")
+        transaction.savepoint_rollback(savepoint)
 
         assert [job.args for job in jobs.enqueued] == [("kept",)]
     assert jobs.drain() == 1
@@ -147,6 +159,8 @@ def test_any_argument_matches_itself(jobs, value):
         (Noop, {"args": "tea"}, r"Write args=\['tea'\]"),
         (Noop, {"kwargs": ["a"]}, "kwargs must be a dict"),
         (Noop, {"queue": ["a"]}, "queue must be a string"),
+        (Note, {"kwargs": {"txet": "a"}}, "No .*Note could have those arguments"),
+        (Note, {"args": [1, 2]}, "too many positional arguments"),
         (Noop, {"at": "noon"}, "at must be a number of seconds"),
     ],
 )

@@ -1,6 +1,9 @@
+from contextlib import suppress
+
 import pytest
 from django.db import IntegrityError, transaction
 from django.utils import translation
+from freezegun import freeze_time
 
 from django_activejob import (
     ApplicationJob,
@@ -8,6 +11,7 @@ from django_activejob import (
     RecordNotFound,
     debounce,
     discard_on,
+    perform_all_later,
     retry_on,
     unique,
 )
@@ -91,7 +95,8 @@ def test_drain_follows_children_and_retries_without_waiting(jobs):
 
 
 def test_a_retry_is_enqueued_with_its_wait_and_the_last_error_reaches_the_test(jobs):
-    job = RaiseTwice.perform_later("no luck")
+    with freeze_time("2022-06-06"):
+        job = RaiseTwice.perform_later("no luck")
 
     jobs.perform_enqueued()
     assert jobs.assert_enqueued(RaiseTwice, at=3600) == job
@@ -151,7 +156,19 @@ def test_drain_lets_a_rule_use_all_of_its_attempts(jobs):
 def test_drain_stops_jobs_that_enqueue_for_ever(jobs):
     Parent.perform_later(-1)
 
-    with pytest.raises(AssertionError, match="1,000 rounds.*Parent may enqueue jobs for ever"):
+    with pytest.raises(AssertionError, match="1,000 rounds, with .*Parent still to run"):
+        jobs.drain()
+
+
+def test_drain_stops_jobs_that_multiply(jobs, monkeypatch):
+    class Splits(ApplicationJob):
+        def perform(self):
+            perform_all_later(Splits(), Splits())
+
+    monkeypatch.setattr("django_activejob.testing.running.MOST_RUNS", 100)
+    Splits.perform_later()
+
+    with pytest.raises(AssertionError, match="127 runs in 7 rounds"):
         jobs.drain()
 
 
@@ -238,3 +255,15 @@ def test_a_failed_query_does_not_break_the_tests_transaction(jobs, in_a_test_cas
         Creates.perform_later(pk)
 
     assert jobs.drain() == 3 and Order.objects.count() == 2
+
+
+def test_a_job_that_hides_a_failed_query_cannot_lose_its_work_quietly(jobs, in_a_test_case):
+    class Hides(ApplicationJob):
+        def perform(self):
+            with suppress(IntegrityError):
+                Order.objects.create(pk=Order.objects.create().pk)
+
+    Hides.perform_later()
+
+    with pytest.raises(AssertionError, match=r"Put that query in transaction.atomic\(\)"):
+        jobs.drain()

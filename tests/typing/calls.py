@@ -1,5 +1,6 @@
 """A checker must report the lines that are marked, and no others. This file is never run."""
 from datetime import timedelta
+from typing import Generic, TypeVar
 
 from django_activejob import (
     ApplicationJob,
@@ -16,6 +17,8 @@ from django_activejob import (
     unique,
 )
 from django_activejob.testing import Jobs
+
+T = TypeVar("T")
 
 
 @retry_on(ConnectionError, wait=lambda executions, error: executions)
@@ -58,6 +61,11 @@ class Fetch(ApplicationJob):
         return b""
 
 
+class Keeps(ApplicationJob, Generic[T]):
+    def perform(self, value: T) -> None:
+        ...
+
+
 class InRuby(ApplicationJob):
     job_name = "InRuby"
 
@@ -73,6 +81,9 @@ async def right(cls: type[Receipt], any_class: type[ApplicationJob], jobs: Jobs)
     child: Inherits | None = Inherits.perform_later(1)
     text: str = Receipt.perform_now(1) + Receipt.set(queue="a").perform_now(1)
     data: bytes = Fetch.perform_now("a") + Fetch.set(queue="a").perform_now("a")
+    Receipt().perform(1)
+    Keeps.perform_later(1)
+    Keeps.set(wait=1).perform_later(Keeps(1))
     any_class.perform_later(1, a=2)
     InRuby.set(wait=1).perform_later(1, a=2)
     perform_all_later(Receipt(n) for n in range(3))

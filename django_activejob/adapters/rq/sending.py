@@ -27,7 +27,7 @@ for i = 2, #ARGV, 5 do
   redis.call('SADD', 'rq:queues', '{QUEUE}' .. queue)
   redis.call('DEL', '{JOB}' .. id)
   redis.call('HSET', '{JOB}' .. id, 'origin', queue, 'status', 'queued', 'timeout', -1,
-    'failure_ttl', {FAILURE_TTL}, 'created_at', ARGV[1], 'enqueued_at', ARGV[1],
+    'result_ttl', 0, 'failure_ttl', {FAILURE_TTL}, 'created_at', ARGV[1], 'enqueued_at', ARGV[1],
     'description', ARGV[i + 2], 'data', ARGV[i + 3], '{PAYLOAD}', ARGV[i + 4])
   announce(queue, redis.call('RPUSH', '{QUEUE}' .. queue, id), 1)
 end

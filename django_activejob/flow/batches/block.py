@@ -21,7 +21,7 @@ class Block(ABC):
         # Each stretch of jobs that were held in the same transactions: its length, and their fate.
         self._lengths: list[int] = []
         self._commits: list[Commit] = []
-        self._place: list[tuple[Any, tuple[str, ...]]] | None = None
+        self._place: list[tuple[Any, ...]] | None = None
 
     def open(self) -> None:
         self._token, self.is_open = hooks.enclosing.set(self), True
@@ -38,7 +38,7 @@ class Block(ABC):
     def hold(self, adapter: Any, jobs: Jobs) -> None:
         transactions: list[Any] = open_transactions()
         # Django starts a new list of hooks at each commit and rollback.
-        place = [(each.run_on_commit, tuple(each.savepoint_ids)) for each in transactions]
+        place = [(t.run_on_commit, t.savepoint_state, *t.savepoint_ids) for t in transactions]
         if self._place is None or _identities(place) != _identities(self._place):
             self._commits.append(Commit(transactions, then=lambda: None))
             self._lengths.append(0)
@@ -71,5 +71,5 @@ def key_of(batch_id: str) -> str:
     return keys.BATCH + batch_id.replace("-", "")
 
 
-def _identities(place: Sequence[tuple[Any, tuple[str, ...]]]) -> list[tuple[int, tuple[str, ...]]]:
-    return [(id(hooks), savepoints) for hooks, savepoints in place]
+def _identities(place: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    return [(id(hooks), *savepoints) for hooks, *savepoints in place]
