@@ -99,6 +99,10 @@ def given() -> Mapping[str, Any]:
 @cache
 def get(key: str) -> Any:
     """One option's value, checked, with durations as timedeltas."""
+    if key == "QUEUE_ADAPTER":
+        raise ImproperlyConfigured(
+            "QUEUE_ADAPTER is a setting of its own. Move it out of ACTIVEJOB."
+        )
     if key not in OPTIONS:
         raise ImproperlyConfigured(
             f"ACTIVEJOB has no key {quoted(key)}.{did_you_mean(key, OPTIONS)} "

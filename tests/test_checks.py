@@ -1,9 +1,11 @@
 import pytest
 from django.core import checks
 from django.db import connection
+from django.test import override_settings
 
 from tests.sample.jobs import Noop
 from tests.sample.jobs.moved import Moved
+from tests.support.new_site import NewSite
 from tests.worker.test_deploys import release
 
 NOWHERE = "redis://redis.invalid"  # Checks do not connect.
@@ -149,3 +151,37 @@ def test_atomic_needs_the_job_tables_on_the_default_database(settings):
     settings.ACTIVEJOB = {"DATABASE": "other"}
 
     assert any("E007" in problem and "Careful" in problem for problem in problems())
+
+
+@pytest.mark.parametrize(
+    "given, words",
+    [
+        ({"QUEUE_ADAPTOR": "rq"}, "W006 QUEUE_ADAPTOR is not read. Did you mean QUEUE_ADAPTER?"),
+        ({"ACTIVEJOB_QUEUE_ADAPTER": "rq"}, "W006 ACTIVEJOB_QUEUE_ADAPTER is not read"),
+        ({"ACTIVEJOB": {"QUEUE_ADAPTER": "rq"}}, "E002 QUEUE_ADAPTER is a setting of its own"),
+        ({"EMAIL_BACKEND": "django_activejob.EmailBackend"}, "For queued mail, write"),
+        ({"QUEUE_ADAPTER": "sidekiq", "REDIS_URL": NOWHERE}, "Set ACTIVEJOB['REDIS_URL']"),
+    ],
+)
+def test_a_setting_in_the_wrong_place_is_pointed_out(given, words):
+    with override_settings(**given):
+        assert words in " ".join(problems())
+
+
+def test_a_newcomers_missing_steps_are_named(tmp_path):
+    site = NewSite(tmp_path)
+    site.write(
+        "shop/jobs.py",
+        "import django_activejob as a\nclass Job(a.ApplicationJob):\n def perform(self): pass",
+    )
+    enqueue = ["shell", "-c", "from shop.jobs import Job; Job.perform_later()"]
+    assert "Add 'django_activejob' to INSTALLED_APPS" in site.manage(*enqueue, exit_code=1)
+
+    site.write("mysite/settings.py", "INSTALLED_APPS += ['django_activejob']\n")
+    site.write(
+        "mysite/settings.py",
+        "ACTIVEJOB = {'EMAIL_BACKEND': 'django.core.mail.backends.dummy.EmailBackend'}",
+    )
+
+    assert "Run: python manage.py migrate" in site.manage(*enqueue, exit_code=1)
+    assert "['EMAIL_BACKEND'] has no effect without" in site.manage("check")

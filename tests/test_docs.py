@@ -53,7 +53,7 @@ def test_each_pages_python_runs(project, page, monkeypatch, settings):
     for block in blocks(page, "python"):
         exec(compile(block, page, "exec"), vars(module))
 
-    for name in {"QUEUE_ADAPTER", "ACTIVEJOB"} & set(vars(module)):
+    for name in {"QUEUE_ADAPTER", "ACTIVEJOB", "EMAIL_BACKEND"} & set(vars(module)):
         setattr(settings, name, getattr(module, name))
     assert checks.run_checks(tags=["activejob"]) == []
 

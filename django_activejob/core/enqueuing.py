@@ -1,8 +1,10 @@
 """Check jobs, run their enqueue callbacks and hand them to their adapters."""
+import re
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Iterable, Iterator, NoReturn, TypeVar
 
+from django import db
 from django.core.exceptions import SynchronousOnlyOperation
 
 from django_activejob.core import (
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 J = TypeVar("J", bound="ApplicationJob")
 
 JOBS_PER_BATCH = 1000
+_MISSING_TABLE = re.compile(r"no such table: activejob_|activejob_\w+['\"] does(n't| not) exist")
 
 
 class _NotKept(Abort):
@@ -192,4 +195,7 @@ def _unseal_and_raise(jobs: Jobs, error: BaseException) -> NoReturn:
         raise SynchronousOnlyOperation(
             "Jobs cannot be enqueued this way from async code. Use await Job.aperform_later()."
         ) from error
+    if isinstance(error, db.DatabaseError) and _MISSING_TABLE.search(str(error)):
+        text = f"The job tables do not exist yet. Run: python manage.py migrate. ({error})"
+        raise type(error)(text) from error
     raise error

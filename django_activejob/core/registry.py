@@ -74,7 +74,9 @@ def find(name: str, module: str | None = None) -> type["ApplicationJob"]:
         at_that_path = find_class(name)
         name = next((cls.job_name for cls in all_classes() if cls is at_that_path), name)
     if name not in _classes:
-        raise UnreadableJob(f"This process has no job class {quoted(name)}.")
+        raise UnreadableJob(
+            f"This process has no job class {quoted(name)}. If it is new, restart the worker."
+        )
     cls, *namesakes = _classes[name].values()
     if namesakes:
         raise UnreadableJob(_describe_clash(name))
@@ -97,6 +99,8 @@ def _describe_clash(name: str) -> str:
 @lru_cache(maxsize=1024)
 def require_findable(cls: type["ApplicationJob"]) -> None:
     """A worker has the classes that start-up defines, and those that it can import by name."""
+    if apps.apps_ready and not apps.is_installed("django_activejob"):
+        raise EnqueueError("Jobs need their app. Add 'django_activejob' to INSTALLED_APPS.")
     if not hasattr(cls, "perform"):  # Another program runs it.
         return
     if cls in _defined_at_start_up and cls.__module__ != "__main__":

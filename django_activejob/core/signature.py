@@ -103,6 +103,8 @@ def check_class(cls: type["ApplicationJob"]) -> None:
     for theirs, ours in _RAILS_NAMES.items():
         if hasattr(cls, theirs):
             raise EnqueueError(f"{cls.job_name}.{theirs} has no effect. Name it {ours}.")
+    if isinstance(getattr(cls, "queue", None), str) and cls.queue_name == "default":
+        raise EnqueueError(f"{cls.job_name}.queue has no effect. Name it queue_name.")
     if cls.timeout is not None:
         checked(cls.job_name, "timeout", to_positive_timedelta, cls.timeout)
 

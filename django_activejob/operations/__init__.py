@@ -6,6 +6,7 @@ from django_activejob.operations.actions import (
     can_discard,
     can_retry,
     discard,
+    resend,
     retry,
 )
 from django_activejob.operations.batches import BATCHES_PER_PAGE, BatchStatus, batch_status, batches
@@ -93,6 +94,7 @@ __all__ = [
     "related_to",
     "resume",
     "resume_schedule",
+    "resend",
     "retry",
     "run_schedule",
     "runs_ever",

@@ -1,4 +1,4 @@
-"""Retry and discard. Each is a compare-and-set on the row, and neither reads a payload."""
+"""Retry, resend and discard. Each is a compare-and-set on the row, and none reads a payload."""
 import time
 from collections import defaultdict
 from datetime import datetime, timezone
@@ -20,6 +20,7 @@ _WAITING = (State.SCHEDULED, State.RETRYING)
 _ENDED = (State.FAILED, State.DISCARDED)
 RETRYABLE = (*_WAITING, *_ENDED)
 DISCARDABLE = (*_WAITING, State.QUEUED, State.BLOCKED, State.FAILED)
+IS_IN_A_BROKER = Q(state=State.QUEUED, worker=JobRecord.ELSEWHERE)
 # We cannot tell if a broker's own consumer has died, and taken the job's message with it.
 _RUNS_ELSEWHERE = Q(state=State.RUNNING, worker=JobRecord.ELSEWHERE)
 
@@ -74,6 +75,20 @@ def retry(
         hooks.flow.note_queued(job_ids)
 
     return _in_steps(eligible, Q(), queue, f"{by} retried", progress)
+
+
+def resend(
+    records: QuerySet, by: str, seen: Mark | None = None, progress: Progress | None = None
+) -> int:
+    """For queued jobs whose broker has lost them. If it has not, only one message starts each."""
+
+    def take_back(rows: QuerySet, job_ids: list[str], state: str) -> None:
+        notices.announce(job_connection())
+        rows.update(worker=None)
+
+    return _in_steps(
+        records.filter(IS_IN_A_BROKER), IS_IN_A_BROKER, take_back, f"{by} resent", progress
+    )
 
 
 def discard(

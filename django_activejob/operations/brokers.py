@@ -64,6 +64,11 @@ class Brokers:
         holding = (each for each in choice.adapters_in_use() if not choice.runs_from_rows(each))
         return [type(each).__name__ for each in holding if not getattr(each, "name", "")]
 
+    @property
+    def are_known_to_be_empty(self) -> bool:
+        has_jobs = any(depth.queued for each in self._backlogs.values() for depth in each)
+        return not (has_jobs or self.outages or self.closed_adapters)
+
     def count(self, state: str, queue: str | None = None) -> int:
         if state == State.SCHEDULED:
             return counted_as(self.scheduled, not self.outages)

@@ -1,12 +1,17 @@
 """The state of things at one moment. Each part is read once, when it is first asked for."""
 import shlex
+from datetime import timedelta
 from typing import Iterator, NamedTuple
 
 from django.utils.functional import cached_property
 from django.utils.translation import gettext, ngettext
 
 from django_activejob.adapters.choice import adapters_in_use
-from django_activejob.models import State, WorkerRecord
+from django_activejob.core import clock
+from django_activejob.models import JobRecord, State, WorkerRecord
+from django_activejob.models.job_record import READY_ORDER
+from django_activejob.models.locking import along_index
+from django_activejob.operations.actions import IS_IN_A_BROKER
 from django_activejob.operations.brokers import Brokers
 from django_activejob.operations.counting import counts_by_state, total_of
 from django_activejob.operations.queues import Queue, all_queues
@@ -14,6 +19,7 @@ from django_activejob.operations.running import Running, live_workers, running_j
 from django_activejob.text import quoted
 
 MOST_QUEUES_NAMED = 10
+MISSING_AFTER = timedelta(seconds=20)
 
 
 class Problem(NamedTuple):
@@ -62,6 +68,7 @@ class Status:
         yield from self.absence_of_workers()
         if self.needs_workers and self.workers:
             yield from self._unserved_queues()
+            yield from self._jobs_missing_from_brokers()
         if names := [queue.name for queue in self.queues if queue.pause]:
             text = ngettext("The queue %s is paused.", "The queues %s are paused.", len(names))
             words = ["--"] * names[0].startswith("-") + names[:MOST_QUEUES_NAMED]
@@ -85,6 +92,19 @@ class Status:
             )
             option = f"--queues={','.join(names)}" if len(names) <= MOST_QUEUES_NAMED else ""
             yield Problem(text % _listed(names), _command("runjobs", option))
+
+    def _jobs_missing_from_brokers(self) -> Iterator[Problem]:
+        """While a job runs, its worker may hold others that it has fetched ahead."""
+        if self.running or not self.brokers.are_known_to_be_empty:
+            return
+        sent = JobRecord.objects.filter(IS_IN_A_BROKER).order_by(*READY_ORDER)
+        first = along_index(sent.values_list("scheduled_at")[:1])
+        if any(clock.from_column(due) < clock.now() - MISSING_AFTER for [due] in first):
+            text = gettext(
+                "Some queued jobs were sent to a broker, and no broker in use has them. "
+                "It may have lost them, or QUEUE_ADAPTER may have changed."
+            )
+            yield Problem(text, _command("jobs", "resend", "--all"))
 
 
 def _listed(names: list[str]) -> str:

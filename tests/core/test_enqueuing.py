@@ -185,6 +185,7 @@ def test_other_libraries_names_point_to_perform_later(owner, name):
         ({"perform": Noop.perform, "serialize": lambda self, order: 1}, "Rename it"),
         ({"perform": Noop.perform, "__init__": lambda *args: None}, "must call super"),
         ({"perform": Noop.perform, "queue_as": "low"}, "no effect. Name it queue_name"),
+        ({"perform": Noop.perform, "queue": "low"}, "no effect. Name it queue_name"),
     ],
 )
 def test_a_class_that_cannot_run_is_refused(adapter, body, message):

@@ -67,7 +67,8 @@ def _routes() -> dict[str, RQRoute]:
 def _add(name: str, by_connection: dict[str, RQRoute], routes: dict[str, RQRoute]) -> str | None:
     """Returns what is wrong. The library's error, or this frame, could show the password."""
     try:
-        config = _rq_queues()[name]
+        if not isinstance(config := _rq_queues()[name], Mapping):
+            return "must be a dict, such as {'URL': 'redis://localhost:6379/0'}."
         place = repr({key: config[key] for key in sorted(config.keys() - _NOT_OF_THE_CONNECTION)})
         if place not in by_connection:
             if has_a_stray_password(config.get("URL", "")):
@@ -78,7 +79,7 @@ def _add(name: str, by_connection: dict[str, RQRoute], routes: dict[str, RQRoute
             name, connection=route.server.unhurried, job_class=job_class()
         )
     except KeyError as error:
-        return f"lacks the key {error}."
+        return f"lacks the key {error}. Give it 'URL', or 'HOST', 'PORT' and 'DB', in capitals."
     except Exception as error:
         return (
             f"gives django-rq a {type(error).__name__}. Check its keys and values: percent-encode "

@@ -5,8 +5,11 @@ from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any, Callable, Mapping, Sequence
 
+from django.apps import apps
+
 from django_activejob.core import registry, signature
 from django_activejob.core.error_reports import Reporter
+from django_activejob.core.events import logger
 from django_activejob.core.job import ApplicationJob
 from django_activejob.core.options import checked
 from django_activejob.errors import InvalidOption
@@ -81,6 +84,11 @@ def recurring(
                 f"{cls.job_name} has the schedule {quoted(str(when))} twice. Keep one."
             )
         setattr(cls, _SCHEDULES, (schedule, *schedules_of(cls)))
+        if apps.ready and "<locals>" not in cls.__qualname__:
+            text = (
+                "%s may never be scheduled, since start-up did not import it. Move it to jobs.py."
+            )
+            logger.warning(text, cls.job_name)
 
     return class_decorator(_NAME, add)
 

@@ -5,7 +5,7 @@ from django_activejob.management.actions.enqueue import Enqueue
 from django_activejob.management.actions.health import Health
 from django_activejob.management.actions.list_jobs import ListJobs
 from django_activejob.management.actions.pause_resume import Pause, Resume
-from django_activejob.management.actions.retry_discard import Discard, Retry
+from django_activejob.management.actions.retry_discard import Discard, Resend, Retry
 from django_activejob.management.actions.schedules import Schedules
 from django_activejob.management.actions.show import Show
 from django_activejob.management.actions.status import Status
@@ -16,6 +16,7 @@ ACTIONS: dict[str, type[Action]] = {
     "list": ListJobs,
     "show": Show,
     "retry": Retry,
+    "resend": Resend,
     "discard": Discard,
     "cancel": Cancel,
     "pause": Pause,

@@ -1,4 +1,4 @@
-"""``jobs retry`` and ``jobs discard``."""
+"""``jobs retry``, ``jobs resend`` and ``jobs discard``."""
 from typing import Callable, Sequence
 
 from django.core.management.base import CommandError, CommandParser
@@ -17,6 +17,7 @@ class _Change(Action):
     verb: str
     done: str
     states: Sequence[str]
+    default_state = State.FAILED
     is_allowed: Callable[..., bool]
     change: Callable[..., int]
 
@@ -25,7 +26,9 @@ class _Change(Action):
         filters.add_filters(parser)
         parser.add_argument("ids", nargs="*", metavar="ID")
         parser.add_argument(
-            "--all", action="store_true", help="All that match. --state defaults to failed."
+            "--all",
+            action="store_true",
+            help=f"All that match. --state defaults to {cls.default_state}.",
         )
         parser.add_argument(
             "--no-input", "--noinput", dest="interactive", action="store_false", help="Don't ask."
@@ -43,7 +46,7 @@ class _Change(Action):
 
     def _change_all(self) -> None:
         typed = self.options["state"]
-        state = operations.state_named(State.FAILED if typed is None else typed)
+        state = operations.state_named(self.default_state if typed is None else typed)
         records = filters.matching({**self.options, "state": state})
         self._require_allowed("These jobs are", JobRecord(state=state))
         count, _ = self._ask_and_change(records)
@@ -63,9 +66,10 @@ class _Change(Action):
     def _require_allowed(self, subject: str, record: JobRecord) -> None:
         if not self.is_allowed(record):
             *others, last = self.states
+            states = f"{', '.join(others)} or {last}" if others else last
             raise CommandError(
                 f"{subject} {record.state}, so nothing was changed. A job can be "
-                f"{self.done.lower()} when it is {', '.join(others)} or {last}."
+                f"{self.done.lower()} when it is {states}."
             )
 
     def _ask_and_change(self, records: QuerySet) -> tuple[int, int]:
@@ -99,6 +103,13 @@ class Retry(_Change):
     verb, done, states = "Retry", "Retried", operations.RETRYABLE
     is_allowed = staticmethod(operations.can_retry)
     change = staticmethod(operations.retry)
+
+
+class Resend(_Change):
+    help = "Send queued jobs again, after their broker has lost them or has been replaced."
+    verb, done, states, default_state = "Resend", "Resent", [State.QUEUED], State.QUEUED
+    is_allowed = staticmethod(lambda record: record.state == State.QUEUED)
+    change = staticmethod(operations.resend)
 
 
 class Discard(_Change):

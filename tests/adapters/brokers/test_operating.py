@@ -1,14 +1,16 @@
 """The admin, the command line, several adapters at once, and what must never be shown."""
 import json
 import signal
+from datetime import timedelta
 
 import pytest
 from django.core import mail
 from django.core.management import CommandError
 from django.db import transaction
 from django.test import Client
+from django.utils import timezone
 
-from django_activejob import operations, perform_all_later, retry_on
+from django_activejob import Batch, operations, perform_all_later, retry_on
 from django_activejob.models import JobRecord
 from tests import settings
 from tests.sample.jobs import Echo, Hold, Note, Raise
@@ -226,3 +228,21 @@ def test_djangos_error_reports_do_not_list_a_brokers_password(project):
 
 def breaks(get_response):
     return lambda request: 1 / 0
+
+
+@pytest.mark.parametrize("is_lost", [True, False])
+def test_a_batch_that_is_sent_again_runs_once_and_has_not_failed(redis_project, is_lost):
+    with Batch(on_success=Note("succeeded"), on_failure=Note("failed")):
+        Note.perform_later("member")
+    wait_until(JobRecord.objects.filter(worker=JobRecord.ELSEWHERE).exists)
+    if is_lost:
+        redis_project.redis.flushdb()
+        JobRecord.objects.update(scheduled_at=timezone.now() - timedelta(minutes=1))
+        redis_project.start_worker()
+        wait_until(lambda: "python manage.py jobs resend --all" in jobs_command("status"))
+
+    assert jobs_command("resend", "--all", "--no-input").startswith("Resent 1 job.")
+    redis_project.drain()
+
+    ledger.wait_for("succeeded")
+    assert ledger.read() == ["member", "succeeded"] and "resend" not in jobs_command("status")
