@@ -5,7 +5,8 @@ QUEUE_ADAPTER ?= database
 PYTEST = PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses 5
 DJANGO_LTS = Django==3.2.13
 PYRIGHT = pyright@1.1.256
-BENCHMARKS ?= race features flow flow_at_scale claims ceilings start_up steady manners pruning console reactions
+BENCHMARKS ?= race features flow flow_at_scale claims ceilings steady manners pruning console reactions \
+	mail_and_helpers start_up
 PACKAGES_FOR_rq = django-rq
 PACKAGES_FOR_sidekiq = redis
 PACKAGES_FOR_celery = celery redis

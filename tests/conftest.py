@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import signal
@@ -22,6 +23,8 @@ hypothesis.settings.register_profile(
     suppress_health_check=hypothesis.HealthCheck.all(),
 )
 hypothesis.settings.load_profile("seeded")
+
+gc.set_threshold(30_000)  # As tests.settings does for the processes that tests start.
 
 # A run in a shell's background ignores Ctrl-C, and so would every process that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -9,6 +9,8 @@ import pymysql
 
 pymysql.install_as_MySQLdb()
 atexit.register(gc.freeze)  # Saves each of hundreds of processes a last collection.
+if "PYTEST_CURRENT_TEST" in os.environ:  # And most of those at its start. Benchmarks keep them.
+    gc.set_threshold(30_000)
 
 SECRET_KEY = "tests"
 ROOT_URLCONF = "tests.sample.urls"

@@ -108,7 +108,7 @@ def test_mail_to_the_admins_is_sent_at_once(smtp_server, jobs, settings):
     "path, words", [(QUEUED, "only enqueues"), ("no.Backend", "cannot be imported")]
 )
 def test_a_check_refuses_a_backend_that_cannot_deliver(settings, path, words):
-    settings.ACTIVEJOB = {"EMAIL_BACKEND": path}
+    settings.EMAIL_BACKEND, settings.ACTIVEJOB = QUEUED, {"EMAIL_BACKEND": path}
 
     [error] = checks.run_checks(tags=["activejob"])
 

@@ -1,6 +1,8 @@
 """A project of its own, outside the checkout."""
 import sys
 
+from django.core.management import call_command
+
 from tests.support.processes import Process
 
 
@@ -9,7 +11,7 @@ class NewSite:
 
     def __init__(self, folder, python=sys.executable, **env):
         self._folder, self._python, self._env = folder, python, env
-        self.run("-m", "django", "startproject", "mysite", ".", settings="")
+        call_command("startproject", "mysite", folder)
         (folder / "shop").mkdir()
         self.write("shop/__init__.py", "")
         self.write("mysite/settings.py", "INSTALLED_APPS += ['shop']\n")

@@ -23,6 +23,8 @@ from tests.support import ledger
 from tests.support.processes import Process
 from tests.support.waiting import wait_until
 
+# The checks load the admin, which would be a fifth of the start of each of hundreds of workers.
+_RUNJOBS = ("runjobs", "--processes=1", "--skip-checks")
 _KEPT_TABLES = {"auth.Permission", "contenttypes.ContentType"}
 
 
@@ -90,7 +92,7 @@ class Project(ExitStack):
         return self.python("-m", "django", *arguments, **options)
 
     def start_worker(self, *arguments, **options):
-        worker = self.manage("runjobs", "--processes=1", *arguments, **options)
+        worker = self.manage(*_RUNJOBS, *arguments, **options)
         worker.wait_for_output("Dispatching" if "--dispatch-only" in arguments else "Serving")
         return worker
 
@@ -100,7 +102,7 @@ class Project(ExitStack):
 
     def drain(self, *arguments, **options):
         """Run all that is due in a real worker, and return what it printed."""
-        return self.manage("runjobs", "--burst", "--processes=1", *arguments, **options).succeed()
+        return self.manage(*_RUNJOBS, "--burst", *arguments, **options).succeed()
 
     def _empty_tables(self):
         consumer_monitor().finish()  # Or the counts of jobs that ran here would come later.
