@@ -33,7 +33,7 @@ test-lts: .venv/installed .venv/django-lts
 	PYTHONPATH="$(CURDIR)/.venv/django-lts" $(PYTEST) --ignore tests/worker/test_on_redis.py \
 		--ignore tests/packaging --ignore tests/typing \
 		$(foreach name,rq sidekiq rails celery console,--ignore tests/adapters/brokers/test_$(name).py) \
-		-k "not (flow and (rq or celery or kill or twenty) or many_kills)"
+		-k "not (flow and (rq or celery or kill or twenty) or many_kills or hundred_thousand)"
 
 lint: .venv/installed
 	.venv/bin/flake8

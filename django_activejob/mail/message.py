@@ -15,6 +15,7 @@ from django_activejob.mail import parts
 
 _ADDRESSES = ("from_email", "to", "cc", "bcc", "reply_to")
 _SHOWN = (*_ADDRESSES, "envelope")
+# Stored mails have these by their places, so the order has to stay.
 _HIDDEN = (
     *("subject", "body", "extra_headers", "alternatives", "attachments"),
     *("stamps", "rendered", "backend_options", "connection"),

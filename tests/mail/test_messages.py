@@ -1,5 +1,6 @@
 """A queued message arrives as it would have without the queue."""
 import re
+from email import message_from_bytes
 from email.mime.image import MIMEImage
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
+from django_activejob import ApplicationJob
 from tests.mail.conftest import QUEUED
 from tests.sample.models import Order
 
@@ -172,3 +174,27 @@ def test_a_message_too_large_for_a_job_is_sent_at_once(smtp_server, jobs, log):
     assert message.send() == len(smtp_server.received) == 1
     jobs.assert_not_enqueued()
     assert "Sending a mail at once" in log.text
+
+
+def test_a_stored_mail_opens_whole(smtp_server):
+    stamps = [["Date", "Mon, 06 Jun 2022 10:00:00 -0000"], ["Message-ID", "<1@example.com>"]]
+    html, part = ["<p>Hello</p>", "text/html"], ["a.txt", "Text", "text/plain"]
+    content = ["Hi", "Hello", {"X-Order": "1"}, [html], [part], stamps, None, {}, None, {}]
+    addresses = {"to": ["a@example.com"], "cc": [], "bcc": ["b@example.com"], "reply_to": []}
+    message = {
+        "_aj_serialized": "django_activejob.mail.QueuedMessage",
+        **addresses,
+        "from_email": "shop@example.com",
+        "envelope": ["b@example.com"],
+        "secret_content": content,
+    }
+    payload = {"job_class": "django_activejob.mail.DeliverMail", "arguments": [message]}
+
+    ApplicationJob.deserialize(payload).perform_now()
+
+    [received] = smtp_server.received
+    mime = message_from_bytes(received.content)
+    assert received.rcpt_tos == ["b@example.com"]
+    assert [mime[name] for name in ("Subject", "X-Order", "Date")] == ["Hi", "1", stamps[0][1]]
+    texts = [each.get_payload() for each in mime.walk() if not each.is_multipart()]
+    assert texts == ["Hello", "<p>Hello</p>", "Text"]
