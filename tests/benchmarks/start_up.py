@@ -1,8 +1,8 @@
 """What the app adds to a new project's start: ``python -m tests.benchmarks.start_up``."""
 import statistics
 import tempfile
-import time
 from pathlib import Path
+from resource import RUSAGE_CHILDREN, getrusage
 
 from tests.benchmarks.tables import print_table
 from tests.support.new_site import NewSite
@@ -15,9 +15,10 @@ STARTS = {
 
 
 def milliseconds(site, arguments):
-    began = time.perf_counter()
+    """Of the processor's time, since waiting for a process polls."""
+    before = sum(getrusage(RUSAGE_CHILDREN)[:2])
     site.run(*arguments)
-    return (time.perf_counter() - began) * 1000
+    return (sum(getrusage(RUSAGE_CHILDREN)[:2]) - before) * 1000
 
 
 def row(sites, label, arguments):
