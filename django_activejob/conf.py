@@ -115,6 +115,11 @@ def get(key: str) -> Any:
         raise ImproperlyConfigured(f"ACTIVEJOB[{key!r}] {error}") from None
 
 
+def advice_to_migrate() -> str:
+    option = f" --database {get('DATABASE')}" * (get("DATABASE") != OPTIONS["DATABASE"].default)
+    return f"The job tables do not exist yet. Run: python manage.py migrate{option}"
+
+
 @receiver(setting_changed)
 def _forget_values(**kwargs: Any) -> None:
     get.cache_clear()

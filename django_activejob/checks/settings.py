@@ -40,9 +40,8 @@ def _misplaced_settings() -> Iterator[str]:
                 yield f"{name} is not read. Did you mean {ours}?"
     if "EMAIL_BACKEND" in conf.given() and not settings.is_overridden("EMAIL_BACKEND"):
         yield f"ACTIVEJOB['EMAIL_BACKEND'] has no effect without EMAIL_BACKEND = {QUEUED_MAIL!r}."
-    if (backend := settings.EMAIL_BACKEND).startswith(
-        "django_activejob."
-    ) and backend != QUEUED_MAIL:
+    backend = settings.EMAIL_BACKEND
+    if backend.startswith("django_activejob.") and backend != QUEUED_MAIL:
         yield f"EMAIL_BACKEND is {backend!r}. For queued mail, write {QUEUED_MAIL!r}."
     if hasattr(settings, "REDIS_URL") and "REDIS_URL" not in conf.given():
         if any(isinstance(each, SidekiqAdapter) for each in choice.adapters_in_use()):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Iterable, Iterator, NoReturn, TypeVar
 from django import db
 from django.core.exceptions import SynchronousOnlyOperation
 
+from django_activejob import conf
 from django_activejob.core import (
     clock,
     events,
@@ -196,6 +197,5 @@ def _unseal_and_raise(jobs: Jobs, error: BaseException) -> NoReturn:
             "Jobs cannot be enqueued this way from async code. Use await Job.aperform_later()."
         ) from error
     if isinstance(error, db.DatabaseError) and _MISSING_TABLE.search(str(error)):
-        text = f"The job tables do not exist yet. Run: python manage.py migrate. ({error})"
-        raise type(error)(text) from error
+        raise type(error)(f"{conf.advice_to_migrate()}. ({error})") from error
     raise error

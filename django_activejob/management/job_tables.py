@@ -3,6 +3,7 @@ from django import db
 from django.apps import apps
 from django.core.management import CommandError
 
+from django_activejob import conf
 from django_activejob.models.base import job_connection
 from django_activejob.text import in_one_line
 
@@ -16,7 +17,4 @@ def require_job_tables() -> None:
         raise CommandError(f"The database {connection.alias!r} cannot be reached: {reason}")
     models = apps.get_app_config("activejob").get_models()
     if any(model._meta.db_table not in existing for model in models):
-        option = f" --database {connection.alias}" * (connection.alias != db.DEFAULT_DB_ALIAS)
-        raise CommandError(
-            f"The job tables do not exist yet. Run: python manage.py migrate{option}"
-        )
+        raise CommandError(conf.advice_to_migrate())

@@ -20,11 +20,8 @@ LEAVES_AFTER_IDLING_FOR = 0.5
 
 class ConsumerProcess:
     def __init__(self, assignment: Assignment) -> None:
-        self._assignment, self._options, self._shared = (
-            assignment,
-            assignment.options,
-            assignment.shared,
-        )
+        self._assignment = assignment
+        self._options, self._shared = assignment.options, assignment.shared
         self._consumer = Backend(assignment.options.queues).consumer
         self._consumer.served = assignment.consumed_queues
         self._needed_at = time.monotonic()

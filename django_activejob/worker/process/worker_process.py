@@ -41,9 +41,8 @@ class WorkerProcess:
         self._asgiref_thread = AsgirefThread(self._watched_connections)
         self._tally = Tally()
         self._cancellers: list[tuple[RunnerSlot, Canceller]] = []
-        self._recent, self._places_in_recent = assignment.shared.recent, itertools.cycle(
-            range(RECENT_JOBS)
-        )
+        self._recent = assignment.shared.recent
+        self._places_in_recent = itertools.cycle(range(RECENT_JOBS))
 
     def work(self) -> None:
         self._pulse()

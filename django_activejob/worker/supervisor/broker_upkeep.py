@@ -34,7 +34,7 @@ class BrokerUpkeep:
     def leave(self) -> None:
         self._has_left = True
         if self._options.queues:
-            self._for_each(lambda broker: broker in self._checked and broker.leave(self._roster()))
+            self._for_each(lambda broker: broker in self._checked and broker.leave(self._summary()))
 
     def _for_each(self, chore: Callable[[Any], object]) -> bool:
         has_more = False
@@ -47,13 +47,15 @@ class BrokerUpkeep:
         if broker not in self._checked:
             broker.server.warn_if_it_evicts()
             self._checked.add(broker)
-        order = broker.show(self._roster()) if self._options.queues and not self._has_left else None
+        order = (
+            broker.show(self._summary()) if self._options.queues and not self._has_left else None
+        )
         if order:
             logger.warning("Told to %s, through %s.", order, broker)
         self.is_quiet |= order == GO_QUIET
         self.was_told_to_stop |= order == STOP
 
-    def _roster(self) -> WorkerSummary:
+    def _summary(self) -> WorkerSummary:
         children = self._children()
         return WorkerSummary(
             self._identity,
